@@ -1,0 +1,1 @@
+"""Data: from a user's folder to shards, and back to tensors."""

@@ -1,0 +1,29 @@
+"""Which of several faces is the subject's."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from shards.geometry import area
+
+HELP = "largest, left, right, or a point on the face as percentages of width and height, such as 30x50"
+POINT = re.compile(r"(\d{1,2}|100)x(\d{1,2}|100)")
+RANKS = {"largest": area, "left": lambda box: -box[0], "right": lambda box: box[2]}
+
+
+def parse_face(text: str) -> str:
+    """The choice in its one spelling. Digits alone are an OpenFace `face_id`."""
+    face = text.lower().replace(" ", "")
+    if face and not (face in RANKS or face.isdecimal() or POINT.fullmatch(face)):
+        raise ValueError(f"'face' ({text}) is not understood. Write {HELP}.")
+    return face
+
+
+def choose(face: str, boxes: Sequence[np.ndarray], width: int, height: int) -> int | None:
+    """The index of the chosen box; None while no face is at the chosen point."""
+    if point := POINT.fullmatch(face):
+        x, y = int(point[1]) / 100 * width, int(point[2]) / 100 * height
+        return next((i for i, b in enumerate(boxes) if b[0] <= x <= b[2] and b[1] <= y <= b[3]), None)
+    rank = RANKS[face or "largest"]
+    return max(range(len(boxes)), key=lambda index: rank(boxes[index]), default=None)

@@ -1,0 +1,65 @@
+"""What the published data sets' readers share: finding folders however they were unpacked, and number files."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from shards.errors import InputError
+from shards.files import visible
+from shards.tables import NUMBER, read_text
+
+DEPTH = 4
+VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".wmv", ".webm", ".mpg", ".m4v"}
+
+
+def find_folder(root: Path, *names: str) -> Path | None:
+    """The shallowest folder with one of the names, and inside it any twin that unzipping added."""
+    wanted, level = {name.lower() for name in names}, [root]
+    for _ in range(DEPTH):
+        for folder in level:
+            if folder.name.lower() in wanted:
+                twins = [twin for twin in subfolders(folder) if twin.name.lower() in wanted]
+                return twins[0] if twins else folder
+        level = [child for folder in level for child in subfolders(folder)]
+    return None
+
+
+def need_folder(root: Path, *names: str) -> Path:
+    folder = find_folder(root, *names)
+    if folder is None:
+        raise InputError(f"{root}: no {' or '.join(names)} folder in it. Name the folder that you unpacked into.")
+    return folder
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in visible(folder) if path.is_dir()]
+
+
+def videos_in(folder: Path) -> Iterator[Path]:
+    return (path for path in visible(folder, "**/*") if path.suffix.lower() in VIDEO_SUFFIXES)
+
+
+def read_numbers(path: Path, skip: int = 0) -> np.ndarray:
+    """The rows of numbers under any header, after `skip` columns of text. ARFF reads this way too."""
+    rows: list[list[float]] = []
+    for line, text in enumerate(read_text(path).splitlines(), start=1):
+        parts = re.split(r"[;\t]" if re.search(r"[;\t]", text) else ",", text.strip(" \t;,"))
+        cells = [cell.strip(" '\"") for cell in parts[skip:]]
+        numbers = [float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell)]
+        if cells and len(numbers) == len(cells) == len(rows[0] if rows else cells):
+            rows.append(numbers)
+        elif any(cells) and (rows or (cells and NUMBER.fullmatch(cells[0]) and len(numbers) > 1)):
+            raise InputError(f"{path}, line {line}: a number is missing or unreadable. Unpack the file again.")
+    if not rows:
+        raise InputError(f"{path}: no numbers in it. Unpack the file again.")
+    return np.array(rows)
+
+
+def read_series(path: Path, skip: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """A column of times and the columns of values beside it."""
+    table = read_numbers(path, skip)
+    if table.shape[1] < 2 or (np.diff(table[:, 0]) < 0).any():
+        raise InputError(f"{path}: expected rising times, then values. Unpack the file again.")
+    return table[:, 0], table[:, 1:]

@@ -1,0 +1,66 @@
+"""Files that are either whole or absent, whatever kills the writer."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from shards.errors import InputError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write to; it takes `path`'s place once it is complete and on the disk."""
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        yield partial
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_json(path: Path, content: object) -> None:
+    write(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
+
+
+def sha256(content: Path | bytes | str) -> str:
+    if isinstance(content, Path):
+        with content.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()
+
+
+@contextmanager
+def owning(folder: Path) -> Iterator[None]:
+    """Keep other jobs out of a folder. The system frees the lock when its holder dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder}: another job is using this folder. Wait, or choose another.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def visible(folder: Path, pattern: str = "*") -> list[Path]:
+    """A folder's entries in order, without the litter that macOS and Windows leave."""
+    return sorted(p for p in folder.glob(pattern) if not p.name.startswith((".", "__MACOSX", "Thumbs.db")))

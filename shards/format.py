@@ -1,0 +1,144 @@
+"""The shard format, and reading it. docs/shards.md describes it; nothing in it can run code."""
+
+import json
+import os
+import re
+import unicodedata
+import zlib
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import safetensors.numpy
+from pydantic import Field, TypeAdapter, ValidationError
+
+from shards.errors import InputError
+from shards.files import sha256
+from shards.recording import Frozen, Label, Scale
+from shards.units import Units
+
+VERSION = 1
+MANIFEST = "manifest.json"
+TAR, INDEX, LABELS = ".tar", ".index.safetensors", ".labels.json"
+LABEL_FILE = TypeAdapter(dict[str, Label])
+REMEDY = "Run the same `wince shard` command again; it redoes only damaged recordings."
+
+
+class Entry(Frozen):
+    name: str
+    subject: str
+    group: str
+    stem: Annotated[str, Field(pattern=r"^[\w-]+$")]
+    frames: int
+    frames_without_face: int
+    seconds: float
+    sha256: dict[str, str]
+    """Per file suffix."""
+
+
+class Manifest(Frozen):
+    version: int
+    layout: str
+    size: int | None
+    """The side of a model's view of the face crops, or None for action units."""
+    units: Units | None
+    scales: dict[str, Scale]
+    recordings: list[Entry]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Index:
+    """One row per decoded frame, and the recording's reference face."""
+
+    time_s: np.ndarray
+    face: np.ndarray
+    box: np.ndarray
+    offset: np.ndarray
+    length: np.ndarray
+    crc32: np.ndarray
+    reference: np.ndarray
+    """The median crop, as the bytes of a JPEG. Empty for action units, or without any face."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def seconds(self) -> float:
+        """The time at which the last frame ends."""
+        return float(self.time_s[-1] + (np.median(np.diff(self.time_s)) if len(self.time_s) > 1 else 0.04))
+
+    def read(self, descriptor: int, frames: np.ndarray, name: object) -> list[bytes]:
+        """Those frames' samples from the open tar, each checked against its CRC."""
+        places = zip(self.length[frames].tolist(), self.offset[frames].tolist(), strict=True)
+        samples = [os.pread(descriptor, length, offset) for length, offset in places]
+        if [zlib.crc32(sample) for sample in samples] != self.crc32[frames].tolist():
+            raise InputError(f"{name}: damaged (a frame's checksum is wrong). {REMEDY}")
+        return samples
+
+
+def stem_of(name: str) -> str:
+    """A file name without dots, at which WebDataset would split its keys."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return f"{re.sub(r'[^A-Za-z0-9]+', '_', plain).strip('_')[-60:]}-{sha256(name)[:10]}".lstrip("-")
+
+
+class Shard:
+    """One recording in a shard folder. Its files are opened on first use."""
+
+    def __init__(self, folder: Path, entry: Entry) -> None:
+        self.folder, self.entry = folder, entry
+
+    def path(self, suffix: str) -> Path:
+        return self.folder / f"{self.entry.stem}{suffix}"
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(**safetensors.numpy.load(self.checked(INDEX).read_bytes()))
+
+    @cached_property
+    def labels(self) -> dict[str, Label]:
+        return LABEL_FILE.validate_json(self.checked(LABELS).read_bytes())
+
+    def read(self, frames: np.ndarray) -> list[bytes]:
+        with self.path(TAR).open("rb", buffering=0) as file:
+            return self.index.read(file.fileno(), frames, file.name)
+
+    def checked(self, suffix: str) -> Path:
+        path = self.path(suffix)
+        if not path.is_file():
+            raise InputError(f"{path}: missing. {REMEDY}")
+        if sha256(path) != self.entry.sha256.get(suffix):
+            raise InputError(f"{path}: damaged (its checksum is wrong). {REMEDY}")
+        return path
+
+
+class ShardSet:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.manifest = folder, read_manifest(folder)
+        self.shards = [Shard(folder, entry) for entry in self.manifest.recordings]
+
+    @property
+    def subjects(self) -> list[str]:
+        return sorted({shard.entry.subject for shard in self.shards})
+
+    def of(self, subjects: frozenset[str]) -> list[Shard]:
+        return [shard for shard in self.shards if shard.entry.subject in subjects]
+
+    def checksums(self) -> dict[str, str]:
+        """One per recording, over its files, subject and group."""
+        return {shard.entry.name: sha256(shard.entry.model_dump_json())[:16] for shard in self.shards}
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder}: no {MANIFEST} here. Make shards with `wince shard`, and let it finish.")
+    try:
+        content = json.loads(path.read_bytes())
+        if content["version"] > VERSION:
+            raise InputError(f"{path}: format {content['version']} is from a newer wince. Upgrade wince.")
+        return Manifest.model_validate(content)
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise InputError(f"{path}: damaged, or not wince's. Delete it and run `wince shard` again.") from None

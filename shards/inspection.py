@@ -1,0 +1,70 @@
+"""`wince inspect`: what a shard folder holds."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shards import files
+from shards.format import TAR, ShardSet
+from shards.recording import Scale
+
+MOST_VALUES = 20
+SHEET_ROWS, SHEET_COLUMNS, TILE = 200, 12, 96
+
+
+def summarise(shards: ShardSet) -> dict[str, Any]:
+    """Counts, after checking the tars: a damaged one is an error here, as it would be in training."""
+    for shard in shards.shards:
+        shard.checked(TAR)
+    manifest, entries = shards.manifest, shards.manifest.recordings
+    per_subject: dict[str, Counter[str]] = {subject: Counter() for subject in shards.subjects}
+    for entry in entries:
+        counts = {"recordings": 1, "frames": entry.frames, "frames_without_face": entry.frames_without_face}
+        per_subject[entry.subject].update(counts)
+    return {
+        "layout": manifest.layout,
+        "size": manifest.size,
+        "units": manifest.units and manifest.units.model_dump(),
+        "subjects": len(per_subject),
+        "recordings": len(entries),
+        "frames": sum(entry.frames for entry in entries),
+        "frames_without_face": sum(entry.frames_without_face for entry in entries),
+        "labels": {name: _label_counts(shards, name, scale) for name, scale in manifest.scales.items()},
+        "per_subject": per_subject,
+    }
+
+
+def _label_counts(shards: ShardSet, name: str, scale: Scale) -> dict[str, dict[str, int]]:
+    labels = [shard.labels[name] for shard in shards.shards if name in shard.labels]
+    scores = {
+        "frames": [value for label in labels for value in label.values],
+        "intervals": [score for label in labels for *_, score in label.intervals],
+    }
+    return {kind: _histogram(np.array(values), scale) for kind, values in scores.items() if values}
+
+
+def _histogram(values: np.ndarray, scale: Scale) -> dict[str, int]:
+    distinct, counts = np.unique(np.digitize(values, scale.levels) if scale.levels else values, return_counts=True)
+    if len(distinct) <= MOST_VALUES:
+        return {f"{value:g}": int(count) for value, count in zip(distinct, counts, strict=True)}
+    counts, edges = np.histogram(values, bins=5)
+    return {f"{edges[i]:.2g} to {edges[i + 1]:.2g}": int(count) for i, count in enumerate(counts)}
+
+
+def draw_contact_sheet(shards: ShardSet, path: Path) -> None:
+    """A row of evenly spaced crops per recording. Frames without a face are red."""
+    import cv2
+
+    rows = []
+    for shard in shards.shards[:: -(-len(shards.shards) // SHEET_ROWS)]:
+        frames = np.linspace(0, shard.entry.frames - 1, SHEET_COLUMNS).astype(int)
+        crops = [cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in shard.read(frames)]
+        tiles = np.stack([cv2.resize(crop, (TILE, TILE), interpolation=cv2.INTER_AREA) for crop in crops])
+        tiles[~shard.index.face[frames]] = (40, 40, 170)
+        caption = np.full((18, TILE * SHEET_COLUMNS, 3), 255, np.uint8)
+        text = f"{shard.entry.subject}   {shard.entry.name}"
+        cv2.putText(caption, text, (2, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
+        rows += [caption, np.hstack(list(tiles))]
+    files.write(path, cv2.imencode(path.suffix, np.vstack(rows))[1].tobytes())

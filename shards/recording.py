@@ -1,0 +1,72 @@
+"""What every reader yields. Nothing downstream knows which data set it came from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+IMAGE_FPS = 25.0
+ROUNDING_S = 1.0  # People round the last label's time up to a whole second.
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Scale(Frozen):
+    """How a label is usually read. Shards keep raw values; all of this is applied on loading."""
+
+    low: float | None = None
+    high: float | None = None
+    levels: tuple[float, ...] = ()
+    """Raw values at which levels 1, 2, ... begin; `low` and `high` are then in levels."""
+    delay_s: float = 0
+    """How far the raters lag the face."""
+    circular: bool = False
+    """The label is a formula of the stored action units."""
+    classes: bool = False
+    """Scores are the classes of an experiment, for which accuracies are customary."""
+
+
+class Label(Frozen):
+    """One label of one recording: a time track, intervals, or both."""
+
+    times_s: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
+    intervals: tuple[tuple[float, float | None, float], ...] = ()
+    """(start_s, end_s, score). The end is exclusive; None is the end of the recording."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    name: str
+    subject: str
+    media: Path
+    """A video, a folder of images, an action-unit table, or a folder of coded FACS files."""
+    labels: dict[str, Label] = field(default_factory=dict)
+    group: str = ""
+    face: str = ""
+    """Which face is the subject's; see `shards.choice`."""
+    clock_s: tuple[float, ...] = ()
+    """Frame times that the data set supplies in place of the container's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Corpus:
+    recordings: list[Recording]
+    scales: dict[str, Scale]
+    """The first is the label to learn unless the config names another."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The choices that `wince shard` passes to a reader."""
+
+    fps: float | None = None
+    units: bool = False
+    frame_labels: Path | None = None
+    expressive_only: bool = False
+
+
+def lies_outside(start_s: float, end_s: float | None, duration_s: float) -> bool:
+    return start_s >= duration_s or (end_s or 0) > duration_s + ROUNDING_S

@@ -1,0 +1,75 @@
+"""Write one recording as a WebDataset tar, noting where each frame lies."""
+
+import io
+import tarfile
+import zlib
+from array import array
+from collections.abc import Iterable
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+
+from shards.format import Index
+from shards.units import UnitTrack
+
+if TYPE_CHECKING:
+    from shards.crops import Crop
+
+
+class TarWriter:
+    """Unlike `tarfile`, it keeps no member list, so a long video costs a few numbers per frame."""
+
+    def __init__(self, file: IO[bytes], stem: str, suffix: str) -> None:
+        self.file, self.stem, self.suffix = file, stem, suffix
+        self.offset, self.length, self.crc32 = array("q"), array("q"), array("q")
+
+    def add(self, sample: bytes) -> None:
+        member = tarfile.TarInfo(f"{self.stem}/{len(self.offset):07d}{self.suffix}")
+        member.size = len(sample)
+        self.file.write(member.tobuf(tarfile.USTAR_FORMAT))
+        self.offset.append(self.file.tell())
+        self.length.append(len(sample))
+        self.crc32.append(zlib.crc32(sample))
+        self.file.write(sample + bytes(-len(sample) % tarfile.BLOCKSIZE))
+
+    def close(self, time_s: np.ndarray, face: np.ndarray, box: np.ndarray, reference: bytes) -> Index:
+        self.file.write(bytes(2 * tarfile.BLOCKSIZE))
+        self.file.flush()
+        return Index(
+            time_s=time_s,
+            face=face,
+            box=box,
+            offset=np.array(self.offset),
+            length=np.array(self.length, np.int32),
+            crc32=np.array(self.crc32, np.uint32),
+            reference=np.frombuffer(reference, np.uint8),
+        )
+
+
+def write_crops(file: IO[bytes], stem: str, crops: Iterable["Crop"], side: int) -> Index:
+    from shards.crops import MedianFace, to_jpeg  # OpenCV and torch, which action units do without.
+
+    tar, median, blank = TarWriter(file, stem, ".jpg"), MedianFace(), to_jpeg(np.zeros((side, side, 3), np.uint8))
+    times_s, boxes = array("d"), array("f")
+    for crop in crops:
+        times_s.append(crop.time_s)
+        boxes.extend(crop.box)
+        tar.add(blank if crop.pixels is None else to_jpeg(crop.pixels))
+        if crop.pixels is not None:
+            median.add(crop.pixels)
+    box = np.array(boxes).reshape(-1, 4)
+    return tar.close(np.array(times_s), ~np.isnan(box[:, 0]), box, median.jpeg())
+
+
+def write_units(file: IO[bytes], stem: str, track: UnitTrack) -> Index:
+    tar, header = TarWriter(file, stem, ".npy"), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(track.values[0]))
+    for row in track.values:
+        tar.add(header.getvalue() + row.tobytes())
+    return tar.close(track.times_s, track.face, np.zeros((0, 4), np.float32), b"")
+
+
+def unit_rows(samples: list[bytes]) -> np.ndarray:
+    """The inverse of `write_units`. A recording's samples all have the same header."""
+    row_bytes = np.load(io.BytesIO(samples[0]), allow_pickle=False).nbytes
+    return np.frombuffer(b"".join(sample[-row_bytes:] for sample in samples), "<f4").reshape(len(samples), -1)

@@ -1,0 +1,63 @@
+"""Run one function over many recordings, a process per core, surviving the ones that fail."""
+
+import multiprocessing
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from shards.errors import InputError
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+_work: Callable[[Any], Any]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def die_with_parent() -> None:
+    """End this process soon after its parent ends, even by SIGKILL, so that nothing is left running."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def each(
+    work: Callable[[Item], Result], items: Sequence[Item], on_wait: Callable[[], None]
+) -> Iterator[Result | InputError]:
+    """Results as they finish. Workers are forked, so `work` may be a closure and imports are paid once."""
+    context, count = multiprocessing.get_context("fork"), min(cores(), len(items))
+    pool = ProcessPoolExecutor(count, context, initializer=_start, initargs=(work,))
+    waiting, running = list(reversed(items)), set()
+    try:
+        while waiting or running:
+            while waiting and len(running) < 2 * count:
+                running.add(pool.submit(_call, waiting.pop()))
+            done, running = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+            on_wait()
+    except BrokenProcessPool:
+        raise ChildProcessError("a worker was killed, perhaps for lack of memory. Run it again.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(work: Callable[[Any], Any]) -> None:
+    global _work
+    _work = work
+    die_with_parent()
+
+
+def _call(item: Any) -> Any:
+    try:
+        return _work(item)
+    except InputError as error:
+        return error

@@ -1,0 +1,43 @@
+"""What each feature adds to a linear shallow model's score."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from shards.errors import InputError
+from trainer.labels import TOP_LEVEL
+from trainer.models.network import Network
+from trainer.models.shallow import Shallow, UnitInput
+from trainer.scoring import Footage, read_rows
+from trainer.timeline import Timeline
+
+
+def linear_filter(network: Network) -> tuple[Tensor, float]:
+    """The whole model as one filter (F K) and one bias, on the user's scale."""
+    backbone, front = network.backbone, network.front
+    assert isinstance(backbone, Shallow) and isinstance(front, UnitInput)
+    if backbone.rectify:
+        raise InputError("Model A is not linear, so it has no exact attributions. Train model.variant=C or D.")
+    device = front.centre.device
+    nothing = torch.zeros(1, 1 + sum(backbone.reach), front.channels, device=device, requires_grad=True)
+    bias = network.eval().levels(nothing).sum() * network.card.top / TOP_LEVEL
+    return torch.autograd.grad(bias, nothing)[0][0].T, bias.item()
+
+
+def contributions(network: Network, footage: Footage) -> tuple[np.ndarray, float]:
+    """Per frame and feature, summed over the filter's lags. With the bias they add up to the prediction."""
+    index, (weight_FK, bias) = footage.index, linear_filter(network)
+    timeline = Timeline.of(index.time_s, index.face, network.card.config.fps)
+    features_TF = network.prepare(read_rows(footage, timeline.frame_of_step).to(weight_FK.device)[None], None)[0]
+    parts_TF = F.conv1d(features_TF.T, weight_FK[:, None], groups=len(weight_FK)).T.cpu().numpy()
+    return np.where(index.face[:, None], parts_TF[timeline.step_of_frame], np.nan), bias
+
+
+def importance(parts_TF: np.ndarray) -> np.ndarray:
+    """Each column's mean absolute contribution."""
+    return np.nanmean(np.abs(parts_TF), axis=0)
+
+
+def column_of(feature: str) -> str:
+    return feature.removesuffix("_mean").removesuffix("_sd")

@@ -1,0 +1,178 @@
+"""Every setting of a run. docs/configuration.md explains them; presets/ holds the values that go together."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from shards.errors import InputError, nearest
+from shards.recording import Frozen
+from shards.tables import read_text
+from trainer.scenarios import SCENARIOS
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(Frozen):
+    model_config = ConfigDict(allow_inf_nan=False, serialize_by_alias=True)
+
+
+class Bag(Section):
+    frames: PositiveInt = 64
+    stride: PositiveInt = 8
+
+
+class Labels(Section):
+    label: str | None = None
+    delay_s: float | None = None
+    quantise: bool = True
+    transform: Literal["none", "absolute", "negative"] = "none"
+
+
+class Model(Section):
+    kind: Literal["i3d", "shallow"] = "i3d"
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
+    # The I3D.
+    size: Annotated[int, Field(ge=16, le=1024)] = 224
+    width: Annotated[float, Field(gt=0, le=4)] = 1
+    weights: str = "imagenet"
+    input: Literal["rgb", "contrast"] = "rgb"
+    norm: Literal["batch", "frozen"] = "batch"
+    hop: PositiveInt = 1
+    time_kernels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (7, 3, 3, 3, 3)
+    time_strides: tuple[PositiveInt, PositiveInt, PositiveInt] = (2, 2, 2)
+    # The shallow CNN.
+    variant: Literal["A", "B", "C", "D"] = "C"
+    kernel: PositiveInt = 80
+    causal: bool = False
+    window_s: PositiveFloat = 1
+    features: tuple[str, ...] = ()
+
+
+class Loss(Section):
+    kind: Literal["mse", "ccc", "ordinal"] = "mse"
+    ceiling: NonNegativeFloat = 0
+    l1: NonNegativeFloat = 0
+
+
+class Lambda(Section):
+    shape: Literal["ganin", "linear", "constant"] = "ganin"
+    ceiling: NonNegativeFloat = 1
+    steepness: PositiveFloat = 10
+    delay: Annotated[float, Field(ge=0, lt=1)] = 0
+
+
+class Optimizer(Section):
+    name: Literal["sgd", "adamw", "rmsprop"] = "sgd"
+    lr: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0
+    schedule: Literal["constant", "stairs", "cosine"] = "constant"
+    clip: PositiveFloat | None = None
+
+
+class Augment(Section):
+    flip: bool = False
+    pose: NonNegativeFloat = 0
+    light: NonNegativeFloat = 0
+    hold: Share = 0
+
+
+class Config(Section):
+    scenario: Literal[*SCENARIOS] = "wsda"  # type: ignore[valid-type]
+    seed: Annotated[int, Field(ge=0)] = 0
+    steps: PositiveInt = 1000
+    round_steps: PositiveInt = 100
+    patience: PositiveInt | None = None
+    batch: PositiveInt = 8
+    source_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    span: PositiveInt = 64
+    fps: Annotated[float, Field(gt=0, le=240)] = 25
+    balance: Share = 1
+    clip_scores: bool = False
+    decoder: Literal["dali", "torchvision"] = "dali"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    bag: Bag = Bag()
+    target: Labels = Labels()
+    source: Labels = Labels()
+    model: Model = Model()
+    loss: Loss = Loss()
+    reversal: Lambda = Field(Lambda(), alias="lambda")
+    optimizer: Optimizer = Optimizer()
+    augment: Augment = Augment()
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        scenario, model = SCENARIOS[self.scenario], self.model
+        if scenario.source and scenario.target and self.batch < 2:
+            raise ValueError(f"scenario '{self.scenario}' needs a batch of at least 2, one span of each domain")
+        if model.kind == "shallow" and (self.loss.kind == "ordinal" or self.augment != Augment() or model.hop > 1):
+            raise ValueError("the shallow model takes no ordinal loss, no augmentation and no hop")
+        if not all(kernel % 2 for kernel in model.time_kernels):
+            raise ValueError("model.time_kernels must be odd")
+        return self
+
+    def flat(self) -> dict[str, Any]:
+        return flatten(self.model_dump(mode="json"))
+
+    def changed(self, settings: Mapping[str, Any], origin: str = "settings") -> "Config":
+        """A copy with dotted keys replaced."""
+        flat, nested = self.flat(), dict[str, Any]()
+        for key, value in (flat | flatten(settings)).items():
+            if key not in flat:
+                close = next((known for known in flat if known.endswith(f".{key}")), nearest(key, flat))
+                raise InputError(f"{origin}: unknown key '{key}'. Did you mean '{close}'?")
+            section, _, name = key.rpartition(".")
+            (nested.setdefault(section, {}) if section else nested)[name] = value
+        try:
+            return Config.model_validate(nested)
+        except ValidationError as error:
+            faults = (
+                f"{'.'.join(map(str, e['loc']))}={e['input']}: {e['msg']}" if e["loc"] else e["msg"]
+                for e in error.errors()
+            )
+            raise InputError(f"{origin}: {'; '.join(faults)}.") from None
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)
+
+
+def flatten(nested: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
+    """A preset or a YAML file, then KEY=VALUE pairs. A file builds on the preset that its `preset` key names."""
+    path = PRESETS.get(name, Path(name))
+    if not path.is_file():
+        raise InputError(f"{name}: neither a file nor a preset ({', '.join(PRESETS)}).")
+    settings = _parse(read_text(path), name)
+    if not isinstance(settings, dict):
+        raise InputError(f"{name}: expected lines of `key: value`.")
+    base = settings.pop("preset", None if name in PRESETS else "default")
+    if base is not None and base not in list(PRESETS):
+        raise InputError(f"{name}: unknown preset '{base}'. Choose from {', '.join(PRESETS)}.")
+    config = (load_config(base) if base else Config()).changed(settings, name)
+    return config.changed(parse_pairs(overrides), "command line")
+
+
+def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"command line: '{pair}' is not of the form KEY=VALUE.")
+        settings[key] = _parse(value, pair)
+    return settings
+
+
+def _parse(text: str, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{origin}: not valid YAML ({' '.join(str(error).split())}).") from None

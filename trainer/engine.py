@@ -1,0 +1,73 @@
+"""The DeepSpeed engine, and the ways around its traps."""
+
+import logging
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from trainer.config import Config, Optimizer
+from trainer.ranks import Ranks
+
+
+def uses_bf16(config: Config, device: torch.device) -> bool:
+    if config.precision == "auto":
+        return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return config.precision == "bf16"
+
+
+def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.Optimizer:
+    parameters, decay = list(model.parameters()), settings.weight_decay
+    if settings.name == "sgd":
+        return torch.optim.SGD(parameters, settings.lr, momentum=0.9, weight_decay=decay)
+    if settings.name == "rmsprop":
+        return torch.optim.RMSprop(parameters, settings.lr, alpha=0.9, eps=1e-7, weight_decay=decay)
+    filters, rest = [p for p in parameters if p.ndim > 1], [p for p in parameters if p.ndim <= 1]
+    groups: Any = [{"params": filters}, {"params": rest, "weight_decay": 0}]
+    return torch.optim.AdamW(groups, settings.lr, weight_decay=decay, fused=True)
+
+
+class Engine:
+    def __init__(self, model: torch.nn.Module, config: Config, ranks: Ranks) -> None:
+        import deepspeed
+
+        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+        # Otherwise a CPU run compiles a C++ extension first, and leaves 66 MB a rank in /dev/shm.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        self.parameters = list(model.to(ranks.device).parameters())
+        self.optimizer, self.clip = make_optimizer(model, config.optimizer), config.optimizer.clip
+        settings = {
+            "train_micro_batch_size_per_gpu": math.ceil(config.batch / ranks.size),
+            "gradient_clipping": 0.0,  # DeepSpeed would clip at 1 unasked.
+            "zero_optimization": {"stage": 0},
+            "torch_autocast": {"enabled": uses_bf16(config, ranks.device), "dtype": "bfloat16"},
+        }
+        self.engine = deepspeed.initialize(model=model, optimizer=self.optimizer, config=settings)[0]
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self.engine(*inputs)
+
+    def update(self, loss: Tensor, rate: float) -> bool:
+        """False, with the weights untouched, if the loss or a gradient is not finite; DeepSpeed would apply it."""
+        self.engine.backward(loss)
+        norm = torch.nn.utils.get_total_norm([p.grad for p in self.parameters if p.grad is not None], foreach=True)
+        if not torch.isfinite(norm + loss.detach()):
+            return False
+        if self.clip:
+            torch.nn.utils.clip_grads_with_norm_(self.parameters, self.clip, norm, foreach=True)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+        self.engine.step()
+        return True
+
+    def optimizer_state(self) -> dict[str, Tensor]:
+        state = self.optimizer.state_dict()["state"]
+        return {f"{index}.{name}": value for index, values in state.items() for name, value in values.items()}
+
+    def load_optimizer_state(self, tensors: dict[str, Tensor]) -> None:
+        state: dict[int, dict[str, Tensor]] = {}
+        for key, tensor in tensors.items():
+            index, name = key.split(".")
+            state.setdefault(int(index), {})[name] = tensor
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state})

@@ -1,0 +1,54 @@
+"""Score every frame of the held-out subjects, once."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shards.format import TAR, Shard, ShardSet
+from trainer.bags import Bags
+from trainer.data import Job
+from trainer.labels import LabelReader
+from trainer.ranks import Ranks
+from trainer.results import BAG_COLUMNS, DECIMALS, FRAME_COLUMNS, class_accuracies, score_results
+from trainer.scoring import Footage, Scorer
+from trainer.timeline import Timeline
+
+
+def evaluate(job: Job, scorer: Scorer, ranks: Ranks) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:
+    """The frames' table, the bags' table, and their scores."""
+    shards, fold, fps = ShardSet(job.target), job.fold, job.config.fps
+    reader = LabelReader.of(shards, job.config.target)
+    roles = {"test": fold.test, "validation": fold.validation, "training": fold.train}
+    role, subjects = next((role, subjects) for role, subjects in roles.items() if subjects)
+
+    def tables(shard: Shard) -> tuple[pd.DataFrame, pd.DataFrame]:
+        shard.checked(TAR)
+        index, who = shard.index, (shard.entry.subject, shard.entry.name)
+        scores = scorer.frames(Footage.of(shard)).astype(float).round(DECIMALS)
+        frames = (*who, np.arange(len(scores)), index.time_s.round(6), reader.frames(shard), scores)
+        timeline, intervals = Timeline.of(index.time_s, index.face, fps), reader.intervals(shard)
+        bags = Bags.from_intervals(intervals, fps, len(timeline.seen))
+        peaks = bags.peaks(np.where(timeline.seen, scores[timeline.frame_of_step], np.nan))
+        labelled = (*who, *intervals.round(6).T, np.where(bags.mostly(timeline.seen), peaks, np.nan))
+        return (
+            pd.DataFrame(dict(zip(FRAME_COLUMNS, frames, strict=True))),
+            pd.DataFrame(dict(zip(BAG_COLUMNS, labelled, strict=True))),
+        )
+
+    tested = shards.of(subjects)
+    frames, bags = (pd.concat(parts, ignore_index=True) for parts in zip(*ranks.map(tables, tested), strict=True))
+    scores = score_results(frames, bags) | {
+        "data": job.target.name,
+        "label": reader.name,
+        "scored": role,
+        "circular": reader.scale.circular,
+        "synthetic": shards.manifest.layout == "drawn",
+    }
+    if reader.scale.classes:
+        scores["accuracy"] = class_accuracies(bags)
+    for group in sorted({shard.entry.group for shard in tested} - {""}):
+        videos = [shard.entry.name for shard in tested if shard.entry.group == group]
+        own = score_results(frames[frames["video"].isin(videos)], bags[bags["video"].isin(videos)])
+        scores.setdefault("groups", {})[group] = own
+    return frames, bags, scores

@@ -1,0 +1,63 @@
+"""`wince explain` for the I3D: Grad-CAM (Selvaraju et al., 2017) at the moments that matter."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from shards import files
+from shards.decoders import Torchvision
+from trainer.charts import Curve, limits_of, render
+from trainer.figures import inline, new_figure, png
+from trainer.models.face_input import view
+from trainer.models.i3d import I3D
+from trainer.predict import Prediction
+from trainer.scoring import Footage, Scorer
+from trainer.timeline import Timeline
+
+MOMENTS = 8
+
+
+def grad_cam(scorer: Scorer, footage: Footage, timeline: Timeline, step: int) -> np.ndarray:
+    """Where the evidence for one step's score lies, as a map of the model's view.
+
+    It is taken at the deepest stage that still has about seven cells across the face. Gradients weigh each cell
+    on its own, as in HiResCAM, because at an inner layer they are not uniform.
+    """
+    network, size = scorer.network, scorer.network.card.config.model.size
+    assert isinstance(network.backbone, I3D)
+    layer = network.backbone.layers["Mixed_5c" if size >= 200 else "Mixed_4f" if size >= 100 else "Mixed_3c"]
+    fed, keep = next(scorer.chunks(len(timeline.seen), step, step + 1))
+    activations: list[Tensor] = []
+    with layer.register_forward_hook(lambda _module, _inputs, output: activations.append(output)):
+        level = network.levels(scorer.inputs(footage, timeline.frame_of_step[fed]))[0, keep].sum()
+    evidence = (torch.autograd.grad(level, activations)[0] * activations[0].detach()).sum(dim=(1, 2)).relu()
+    return F.interpolate(evidence[None], size, mode="bicubic")[0, 0].relu().cpu().numpy()
+
+
+def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
+    index, config = footage.index, scorer.network.card.config
+    timeline, faces = Timeline.of(index.time_s, index.face, config.fps), np.flatnonzero(index.face)
+    frames = np.array([part[prediction.score[part].argmax()] for part in np.array_split(faces, min(MOMENTS, len(faces)))])
+    maps = [grad_cam(scorer, footage, timeline, int(step)) for step in timeline.step_of_frame[frames]]
+    crops = view(Torchvision(torch.device("cpu"), grey=False)(footage.read(frames)), config.model.size)
+    strongest, figure = max(float(np.max(maps)), 1e-9), new_figure(1.5 * len(frames), 3.4)
+    panels = figure.subplots(2, len(frames), squeeze=False).T
+    for frame, crop, heat, (plain, marked) in zip(frames, crops, maps, panels, strict=True):
+        for axes in (plain, marked):
+            axes.imshow(crop.permute(1, 2, 0).clamp(0, 1))
+            axes.set_axis_off()
+        marked.imshow(heat, "inferno", vmin=0, vmax=strongest, alpha=0.6)
+        plain.set_title(f"{prediction.time[frame]:.1f} s: {prediction.score[frame]:.1f}", fontsize=10)
+    files.write(out / f"{stem}.gradcam.png", picture := png(figure))
+    page = render(
+        "figures.html",
+        title=stem,
+        notes=["The highest-scoring frame of each part of the video. Bright places raised its score; all share one scale."],
+        tables={},
+        pictures={"Where the model looked": inline(picture)},
+        curves=[Curve.of(stem, prediction.time, prediction.score, limits_of(prediction.score, [scorer.network.card.top]))],
+    )
+    files.write(out / f"{stem}.html", page)

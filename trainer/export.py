@@ -1,0 +1,56 @@
+"""A trained model as ONNX, with the length free."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from shards import files
+from trainer.models.network import Network
+from trainer.models.shallow import UnitInput
+
+
+class Standalone(nn.Module):
+    """Everything between a model's view of its input and scores on the user's scale."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, steps: Tensor, reference: Tensor | None = None) -> Tensor:
+        network, count = self.network, steps.shape[1]
+        if network.stride > 1:
+            strides = (count + network.stride - 1) // network.stride
+            picks = torch.arange(strides * network.backbone.stride) * network.hop + network.hop // 2
+            steps = steps.index_select(1, picks.clamp(max=count - 1))
+        scores = network.to_scores(network.levels(network.prepare(steps, reference)))
+        return scores.index_select(1, torch.arange(count))
+
+
+def export_onnx(network: Network, path: Path) -> dict[str, list[int | str]]:
+    """Returns the inputs' shapes by name."""
+    card, front = network.card, network.front
+    if isinstance(front, UnitInput):
+        assert card.units
+        example = {"units": torch.zeros(1, 131, len(card.units.columns))}
+    else:
+        face = (1 if front.grey else 3, card.config.model.size, card.config.model.size)
+        example = {"faces": torch.zeros(1, 131, *face)} | ({"reference": torch.zeros(1, *face)} if front.grey else {})
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            Standalone(network).eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=["scores"],
+            dynamic_shapes=[{1: "steps"}, None][: len(example)],
+            verbose=False,
+        )
+    assert program
+    program.model.metadata_props["wince"] = card.model_dump_json()
+    for node in program.model.graph:
+        node.metadata_props.clear()  # Stack traces, which hold this machine's paths.
+    files.write(path, program.model_proto.SerializeToString())
+    return {name: [1, "steps", *x.shape[2:]] if name != "reference" else [*x.shape] for name, x in example.items()}

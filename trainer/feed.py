@@ -1,0 +1,86 @@
+"""From spans to the backbone's input: read and decode ahead in a thread, then augment on the device."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from shards.decoders import Decoder
+from trainer.augment import augment
+from trainer.models.network import Network
+from trainer.models.shallow import UnitInput
+from trainer.sampling import Span
+from trainer.scoring import Footage, read_rows
+from trainer.series import Series
+
+
+class Feed(Protocol):
+    def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
+        """Each batch's decoded spans."""
+
+    def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor: ...
+
+
+class FaceFeed:
+    def __init__(self, network: Network, decoder: Decoder) -> None:
+        self.network, self.decoder = network, decoder
+
+    def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
+        with ThreadPoolExecutor(1) as thread:
+            ahead = None
+            for spans in batches:
+                ready, ahead = ahead, thread.submit(self._decode, spans)
+                if ready:
+                    yield ready.result()
+            if ahead:
+                yield ahead.result()
+
+    def _decode(self, spans: Sequence[Span]) -> list[Tensor]:
+        hop, decoded = self.network.hop, list[Tensor]()
+        for is_source in (True, False):  # Apart, since the two domains' crops may differ in size.
+            jpegs = [
+                [
+                    *span.series.shard.read(span.series.timeline.frame_of_step[span.steps[hop // 2 :: hop]]),
+                    span.series.shard.index.reference.tobytes(),
+                ]
+                for span in spans
+                if span.is_source == is_source
+            ]
+            if jpegs:
+                decoded += self.decoder([jpeg for span in jpegs for jpeg in span]).chunk(len(jpegs))
+        return decoded
+
+    def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor:
+        config, hop, views = self.network.card.config, self.network.hop, []
+        for span, crops in zip(spans, loaded, strict=True):
+            if span.reference:
+                crops = crops.float()
+                crops[-1] = crops[:-1][span.reference.start // hop : -(-span.reference.stop // hop)].mean(dim=0)
+            views.append(augment(crops, config.model.size, config.augment, span.seed))
+        faces_BTCHW = torch.stack(views)
+        return self.network.prepare(faces_BTCHW[:, :-1], faces_BTCHW[:, -1])
+
+
+class UnitFeed:
+    """Action units are small, so each recording's features are computed once and kept on the device."""
+
+    def __init__(self, network: Network, training: list[Series], span: int, device: torch.device) -> None:
+        assert isinstance(network.front, UnitInput)
+        raw = {series: read_rows(Footage.of(series.shard), series.timeline.frame_of_step).to(device) for series in training}
+        seen = [network.front(rows[None])[0, torch.from_numpy(s.timeline.seen)] for s, rows in raw.items()]
+        network.front.standardise(torch.cat(seen))
+        self.length = span + sum(network.backbone.reach)
+        self.features = {
+            series: F.pad(network.prepare(rows[None], None)[0], (0, 0, 0, max(0, span - len(rows))))
+            for series, rows in raw.items()
+        }
+
+    def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
+        for spans in batches:
+            yield [self.features[span.series][span.steps[0] : span.steps[0] + self.length] for span in spans]
+
+    def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor:
+        return torch.stack(loaded)

@@ -1,0 +1,132 @@
+"""Score rows or frames as they arrive, in constant memory."""
+
+import codecs
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from io import BufferedIOBase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shards.errors import InputError
+from shards.units import UnitParser
+from trainer.models.network import Network
+from trainer.predict import Model, checked_face, own_columns
+from trainer.timeline import step_of
+
+Arrival = tuple[int, float, Any]
+"""A frame's number, its time, and its row or crop; None without a face."""
+Scored = tuple[int, float, float | None]
+LONGEST_LINE = 1 << 20
+
+
+class Stream:
+    """The rules of `Timeline`, applied to one frame at a time. A score leaves once its future has arrived."""
+
+    def __init__(self, network: Network, prepare: Callable[[list[Any]], Tensor]) -> None:
+        self.network, self.prepare = network, prepare
+        self.steps: list[Any] = []
+        self.first = 0
+        """The step that `steps` starts with."""
+        self.waiting: deque[tuple[int, float, int | None]] = deque()
+        self.origin_s: float | None = None
+
+    @property
+    def lag_s(self) -> float:
+        return (self.network.reach[1] + self.network.stride - 1) / self.network.card.config.fps
+
+    def push(self, arrivals: Iterable[Arrival]) -> list[Scored]:
+        scored, (before, after), stride = [], self.network.reach, self.network.stride
+        for frame, time_s, item in arrivals:
+            self.origin_s = time_s if self.origin_s is None else self.origin_s
+            step = int(step_of(time_s, self.network.card.config.fps))
+            start = max(0, step - step % stride - before)
+            if self.steps and start > self.first + len(self.steps) + after + stride:
+                # After a long gap the scores on its two sides share no step, so it need not be filled.
+                self.steps += self.steps[-1:] * (after + stride)
+                scored += self._score(finished=False)
+                self.steps, self.first = self.steps[-1:], start
+            if item is not None and not self.steps:
+                self.steps, self.first = [item], start
+            if self.steps:
+                missing = step - self.first - len(self.steps)
+                self.steps += self.steps[-1:] * missing + [item] * (item is not None and missing >= 0)
+            self.waiting.append((frame, time_s - self.origin_s, None if item is None else step))
+        return scored + self._score(finished=False)
+
+    def close(self, last_s: float) -> list[Scored]:
+        if self.steps:
+            self.steps += self.steps[-1:] * (int(step_of(last_s, self.network.card.config.fps)) + 1 - self.first - len(self.steps))
+        return self._score(finished=True)
+
+    @torch.no_grad()
+    def _score(self, finished: bool) -> list[Scored]:
+        network, (before, after), stride = self.network, self.network.reach, self.network.stride
+        end = self.first + len(self.steps)
+        ready = end if finished else end - end % stride - after
+        scored: list[Scored] = []
+        scores: list[float] = []
+        while self.waiting and ((step := self.waiting[0][2]) is None or step < ready):
+            if step is not None and not scores:
+                padded = self.steps + self.steps[-1:] * (-len(self.steps) % stride)
+                levels = network.levels(self.prepare(padded[network.hop // 2 :: network.hop]))
+                scores = network.to_scores(levels)[0].tolist()
+            frame, time_s, _ = self.waiting.popleft()
+            scored.append((frame, time_s, None if step is None else scores[step - self.first]))
+        oldest = min(ready, end - 1)
+        if (drop := oldest - oldest % stride - before - self.first) > 0:
+            self.steps, self.first = self.steps[drop:], self.first + drop
+        return scored
+
+
+def live_units(model: Model, source: BufferedIOBase, face: str, fps: float | None) -> tuple[float, Iterator[list[Scored]]]:
+    """The lag, and batches of scores: whatever has arrived is scored together."""
+    parser, device = UnitParser("standard input", checked_face(face), fps), model.scorer.device
+
+    def prepare(rows: list[list[float]]) -> Tensor:
+        assert parser.units
+        values = np.array(rows, np.float32)[:, own_columns(model.card, parser.units, parser.name)]
+        return model.network.prepare(torch.from_numpy(values).to(device)[None], None)
+
+    def run() -> Iterator[list[Scored]]:
+        text, rest = codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
+        while block := source.read1(LONGEST_LINE):
+            *lines, rest = (rest + text.decode(block)).split("\n")
+            if len(rest) > LONGEST_LINE:
+                raise InputError(f"standard input: a line is over {LONGEST_LINE:,} characters. Send a CSV table.")
+            rows = list(parser.feed(lines))
+            if parser.units:
+                own_columns(model.card, parser.units, parser.name)
+            yield stream.push(rows)
+        yield stream.push([*parser.feed([rest]), *parser.close()])
+        assert parser.moment
+        yield stream.close(parser.moment[1])
+
+    stream = Stream(model.network, prepare)
+    return stream.lag_s, run()
+
+
+def live_video(model: Model, address: str, face: str, reference: Path | None) -> tuple[float, Iterator[list[Scored]]]:
+    """Without a resting clip, the reference is the median of the faces so far."""
+    from shards.crops import MedianFace, read_crops, to_jpeg
+
+    median, face = MedianFace(), checked_face(face)
+    resting = model.resting_face(reference, face, None).tobytes() if reference else None
+
+    def prepare(jpegs: list[bytes]) -> Tensor:
+        faces = model.scorer.faces([*jpegs, resting or median.jpeg()])
+        return model.network.prepare(faces[None, :-1], faces[-1:])
+
+    def run() -> Iterator[list[Scored]]:
+        assert model.card.crop_size
+        for frame, crop in enumerate(read_crops(address, model.card.crop_size, face, None)):
+            if crop.pixels is not None:
+                median.add(crop.pixels)
+            yield stream.push([(frame, crop.time_s, None if crop.pixels is None else to_jpeg(crop.pixels))])
+        yield stream.close(crop.time_s)
+
+    stream = Stream(model.network, prepare)
+    return stream.lag_s, run()

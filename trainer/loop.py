@@ -1,0 +1,160 @@
+"""The one training loop, for every model and scenario.
+
+Training runs in rounds: find the peaks that the round's bags need, take its steps, validate, checkpoint.
+A round therefore depends only on the checkpoint before it.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import tee
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shards.errors import InputError
+from trainer.checkpoints import Checkpoint, Progress
+from trainer.data import TrainingData
+from trainer.engine import Engine
+from trainer.feed import FaceFeed, Feed, UnitFeed
+from trainer.labels import TOP_LEVEL
+from trainer.losses import l1_penalty, losses
+from trainer.metrics import Scores, agreement
+from trainer.models.i3d import I3D
+from trainer.models.network import Network
+from trainer.models.pretrained import load_pretrained
+from trainer.ranks import Ranks
+from trainer.sampling import Draw, Sampler, Span, Window
+from trainer.schedules import lambda_at, rate_at
+from trainer.scoring import Footage, Scorer
+from trainer.series import Series
+
+LOG_STEPS = 10
+Log = Callable[[int, Scores], None]
+
+
+class Trainer:
+    def __init__(self, data: TrainingData, ranks: Ranks, resume: Checkpoint | None = None) -> None:
+        self.data, self.ranks, self.config = data, ranks, data.card.config
+        config = self.config
+        if ranks.size > config.batch:
+            raise InputError(f"{ranks.size} ranks for a batch of {config.batch} spans. Use fewer, or raise batch.")
+        torch.manual_seed(config.seed)
+        self.network = network = Network(data.card)
+        backbone, weights = network.backbone, config.model.weights
+        if not resume and isinstance(backbone, I3D) and weights != "random":
+            ranks.first(lambda: load_pretrained(backbone, weights))  # DeepSpeed sends parameters on, not buffers.
+            backbone.load_state_dict(ranks.first(backbone.state_dict))
+        self.engine = Engine(network, config, ranks)
+        self.sampler, self.scorer = Sampler(data, network.stride), Scorer(network, config.decoder)
+        self.feed: Feed
+        if self.scorer.decoder:
+            self.feed = FaceFeed(network, self.scorer.decoder)
+        else:
+            self.feed = UnitFeed(network, [*data.source, *data.target], self.sampler.span, ranks.device)
+        self.progress, self.best = Progress(), dict[str, Tensor]()
+        if resume:
+            self.progress, self.best = resume.progress, resume.tensors["best"]
+            network.load_state_dict(resume.tensors["model"])
+            self.engine.load_optimizer_state(resume.tensors["optimizer"])
+
+    @property
+    def done(self) -> bool:
+        return self.progress.step >= self.config.steps or self.progress.stale_rounds == self.config.patience
+
+    def checkpoint(self) -> Checkpoint:
+        tensors = {"model": self.network.state_dict(), "optimizer": self.engine.optimizer_state(), "best": self.best}
+        return Checkpoint(self.progress, tensors)
+
+    def train_round(self, log: Log) -> None:
+        first = self.progress.step
+        steps = range(first, min(first + self.config.round_steps, self.config.steps))
+        draws = [self.sampler.draw(step) for step in steps]
+        peaks = self._find_peaks(draw for batch in draws for draw in batch if self.sampler.needs_peak(draw))
+        batches, ahead = tee([self.sampler.place(draw, peaks) for draw in batch] for batch in draws)
+        rows = self.ranks.rows(self.config.batch)
+        loading = self.feed.load(spans[rows] for spans in ahead)
+        self.network.train()
+        logged: list[dict[str, Tensor]] = []
+        began, waited_s = time.perf_counter(), 0.0
+        for step in steps:
+            asked = time.perf_counter()
+            loaded, spans = next(loading), next(batches)
+            waited_s += time.perf_counter() - asked
+            logged.append(self.step(step, spans, self.feed.inputs(spans[rows], loaded)))
+            if (step + 1) % LOG_STEPS == 0 or step == steps[-1]:
+                means = {name: torch.stack([one[name] for one in logged]).mean().item() for name in logged[0]}
+                took_s, frames = time.perf_counter() - began, len(logged) * len(spans) * self.sampler.span
+                speed = {"frames_per_s": frames / took_s, "data_wait": waited_s / took_s}
+                log(step + 1, {**means, **self._schedules(step), **speed})
+                logged, began, waited_s = [], time.perf_counter(), 0.0
+        self.progress.step = steps.stop
+        log(steps.stop, self._validate())
+
+    def step(self, step: int, spans: Sequence[Span], inputs: Tensor) -> dict[str, Tensor]:
+        """Equations 6 to 9: one forward pass over both domains, and one update."""
+        if self.config.model.dropout:
+            torch.manual_seed(spans[self.ranks.rank].seed)
+        schedule = self._schedules(step)
+        outputs = self.ranks.whole_batch(self.engine(inputs, schedule["lambda"]), len(spans))
+        loss, terms = losses(self.network, outputs, spans)
+        if self.config.loss.l1:
+            terms["loss/l1"] = l1_penalty(self.network)
+            loss = loss + terms["loss/l1"]
+        if not self.engine.update(loss, schedule["lr"]):
+            names = ", ".join(sorted({span.series.shard.entry.name for span in spans}))
+            raise InputError(
+                f"Step {step + 1}: the loss or its gradient is not finite, so training stopped before the update. "
+                f"The batch held {names}. Check their labels, or lower optimizer.lr in a new run."
+            )
+        return {name: value.detach() for name, value in {"loss/total": loss, **terms}.items()}
+
+    def _schedules(self, step: int) -> dict[str, float]:
+        config = self.config
+        strength = lambda_at(config.reversal, step / config.steps) if self.network.scenario.adversarial else 0
+        return {"lambda": strength, "lr": rate_at(config.optimizer, step, config.steps)}
+
+    def _find_peaks(self, draws: Iterable[Draw]) -> dict[Window, int]:
+        """Where the model, as it is now, finds each bag worst. Each recording is scored once."""
+        pool, wanted = self.sampler.pools[-1][0], dict[int, set[Window]]()
+        for draw in draws:
+            wanted.setdefault(draw.window[0], set()).add(draw.window)
+
+        def search(owner: int) -> dict[Window, int]:
+            series, peaks = pool.series[owner], {}
+            levels = np.full(len(series), np.nan)
+            for start, end in _merged(pool.bounds(window)[:2] for window in wanted[owner]):
+                levels[start:end] = self.scorer.levels(Footage.of(series.shard), series.timeline, start, end)
+            for window in wanted[owner]:
+                (start, end, _), eligible = pool.bounds(window), np.flatnonzero(pool.eligible(window))
+                peaks[window] = start + int(eligible[levels[start:end][eligible].argmax()])
+            return peaks
+
+        return {window: peak for found in self.ranks.map(search, sorted(wanted)) for window, peak in found.items()}
+
+    def _validate(self) -> Scores:
+        """Keep the weights with the best CCC on the labels that the scenario allows; the newest on a tie."""
+
+        def compare(series: Series) -> np.ndarray:
+            scores = self.scorer.to_scores(self.scorer.levels(Footage.of(series.shard), series.timeline))
+            known = np.isfinite(series.truth)
+            return np.stack([series.labels() * to_user, np.concatenate([scores[known], series.bags.peaks(scores)])])
+
+        progress, to_user = self.progress, self.data.card.top / TOP_LEVEL
+        scores = agreement(*np.hstack([np.zeros((2, 0)), *self.ranks.map(compare, self.data.validation)]))
+        score = scores["ccc"] or 0.0
+        progress.stale_rounds += 1
+        if progress.best_score is None or score >= progress.best_score:
+            progress.best_score, progress.best_step, progress.stale_rounds = score, progress.step, 0
+            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
+        return {f"validation/{name}": value for name, value in scores.items()}
+
+
+def _merged(intervals: Iterable[tuple[int, int]]) -> list[list[int]]:
+    merged: list[list[int]] = []
+    for start, end in sorted(intervals):
+        if merged and start <= merged[-1][1]:
+            merged[-1][1] = max(merged[-1][1], end)
+        else:
+            merged.append([start, end])
+    return merged

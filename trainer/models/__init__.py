@@ -1,0 +1,1 @@
+"""Models take plain arguments; `network.py` alone builds them from a config."""

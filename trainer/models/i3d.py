@@ -1,0 +1,157 @@
+"""Inception-v1 I3D (Carreira and Zisserman, 2017), with the public implementation's arithmetic.
+
+It is faster than the plain form in tests/ through padding inside the kernels, one convolution for each
+block's three 1x1 branches, pooling space and time apart, channels-last activations, and BatchNorm folded into
+the convolutions whenever its statistics are fixed. Weights stay contiguous, since DeepSpeed cannot broadcast
+channels-last ones.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from trainer.models.norm import normalise
+
+# Per block: 1x1; 1x1 then 3x3; 1x1 then 3x3; pool then 1x1.
+BLOCKS = {
+    "Mixed_3b": (64, 96, 128, 16, 32, 32),
+    "Mixed_3c": (128, 128, 192, 32, 96, 64),
+    "Mixed_4b": (192, 96, 208, 16, 48, 64),
+    "Mixed_4c": (160, 112, 224, 24, 64, 64),
+    "Mixed_4d": (128, 128, 256, 24, 64, 64),
+    "Mixed_4e": (112, 144, 288, 32, 64, 64),
+    "Mixed_4f": (256, 160, 320, 32, 128, 128),
+    "Mixed_5b": (256, 160, 320, 32, 128, 128),
+    "Mixed_5c": (384, 192, 384, 48, 128, 128),
+}
+Triple = tuple[int, int, int]
+
+
+def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
+    """TensorFlow's rule: the odd pixel goes at the end."""
+    total = kernel - 1 if stride == 1 else max(kernel - (length % stride or stride), 0)
+    return total // 2, total - total // 2
+
+
+class Unit(nn.Module):
+    """Convolution, BatchNorm, ReLU."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: Triple = (1, 1, 1), stride: Triple = (1, 1, 1)) -> None:
+        super().__init__()
+        self.kernel, self.stride, self.frozen = kernel, stride, False
+        self.conv3d = nn.Conv3d(inputs, outputs, kernel, stride, bias=False)
+        self.bn = nn.BatchNorm3d(outputs, eps=1e-3)
+        self.bn.num_batches_tracked = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bn = self.conv3d.weight, self.bn
+        if self.training and not self.frozen:
+            return normalise(self._convolve(x, weight, None), bn).relu_()
+        assert bn.running_var is not None and bn.running_mean is not None
+        gain = bn.weight * (bn.running_var + bn.eps).rsqrt()
+        return self._convolve(x, weight * gain.view(-1, 1, 1, 1, 1), bn.bias - gain * bn.running_mean).relu()
+
+    def _convolve(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if self.kernel == self.stride == (1, 1, 1):  # Torch's own 1x1 path would leave channels-last.
+            return F.linear(x.permute(0, 2, 3, 4, 1), weight.flatten(1), bias).permute(0, 4, 1, 2, 3)
+        pads = [same_padding(*axis) for axis in zip(x.shape[2:], self.kernel, self.stride, strict=True)]
+        if any(before != after for before, after in pads):
+            x, pads = F.pad(x, [side for pad in reversed(pads) for side in pad]), [(0, 0)] * 3
+        x = F.conv3d(x, weight, bias, self.stride, [before for before, _ in pads])
+        return x.contiguous(memory_format=torch.channels_last_3d)
+
+
+class Pool(nn.Module):
+    """A 3-D maximum as a spatial and a temporal one, each a view that the fast 2-D kernel takes."""
+
+    def __init__(self, kernel: Triple, stride: Triple) -> None:
+        super().__init__()
+        self.kernel, self.stride = kernel, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernel, stride, (batch, channels, steps) = self.kernel, self.stride, x.shape[:3]
+        pads = [same_padding(*axis)[0] for axis in zip(x.shape[2:], kernel, stride, strict=True)]
+        x = F.max_pool2d(x.transpose(1, 2).flatten(0, 1), kernel[1:], stride[1:], pads[1:], ceil_mode=True)
+        height, width = x.shape[2:]
+        x = x.permute(0, 2, 3, 1).reshape(batch, steps, height * width, channels)
+        if kernel[0] > 1:
+            x = F.max_pool2d(x.permute(0, 3, 1, 2), (kernel[0], 1), (stride[0], 1), (pads[0], 0), ceil_mode=stride[0] > 1)
+            x = x.permute(0, 2, 3, 1)
+        return x.reshape(batch, -1, height, width, channels).permute(0, 4, 1, 2, 3)
+
+
+class Mixed(nn.Module):
+    stride = (1, 1, 1)
+
+    def __init__(self, inputs: int, widths: list[int], time_kernel: int) -> None:
+        super().__init__()
+        b0, b1a, b1b, b2a, b2b, b3b = widths
+        self.kernel, self.parts, self.channels = (time_kernel, 3, 3), [b0, b1a, b2a], b0 + b1b + b2b + b3b
+        self.fused = Unit(inputs, sum(self.parts))
+        self.b1b, self.b2b = Unit(b1a, b1b, self.kernel), Unit(b2a, b2b, self.kernel)
+        self.pool, self.b3b = Pool(self.kernel, self.stride), Unit(inputs, b3b)
+
+    def forward(self, x: Tensor) -> Tensor:
+        b0, b1, b2 = (
+            part.contiguous(memory_format=torch.channels_last_3d) for part in self.fused(x).split(self.parts, dim=1)
+        )
+        return torch.cat([b0, self.b1b(b1), self.b2b(b2), self.b3b(self.pool(x))], dim=1)
+
+
+class I3D(nn.Module):
+    """Clips (B C T H W) of any length and size to features (B T' C).
+
+    `time_kernels` are the depths in time of the stem, the second convolution and stages 3, 4 and 5.
+    `time_strides` belong to the stem and the pools before stages 4 and 5.
+    """
+
+    def __init__(
+        self,
+        inputs: int = 3,
+        width: float = 1,
+        time_kernels: tuple[int, ...] = (7, 3, 3, 3, 3),
+        time_strides: tuple[int, ...] = (2, 2, 2),
+        frozen_norm: bool = False,
+    ) -> None:
+        super().__init__()
+
+        def scaled(channels: int) -> int:
+            return max(8, 8 * round(channels * width / 8))
+
+        first, second, third = time_strides
+        layers: dict[str, Unit | Pool | Mixed] = {
+            "Conv3d_1a_7x7": Unit(inputs, scaled(64), (time_kernels[0], 7, 7), (first, 2, 2)),
+            "MaxPool3d_2a": Pool((1, 3, 3), (1, 2, 2)),
+            "Conv3d_2b_1x1": Unit(scaled(64), scaled(64)),
+            "Conv3d_2c_3x3": Unit(scaled(64), scaled(192), (time_kernels[1], 3, 3)),
+        }
+        pools = {
+            "Mixed_3b": Pool((1, 3, 3), (1, 2, 2)),
+            "Mixed_4b": Pool((2 * second - 1, 3, 3), (second, 2, 2)),
+            "Mixed_5b": Pool((third, 2, 2), (third, 2, 2)),
+        }
+        self.channels = scaled(192)
+        for name, widths in BLOCKS.items():
+            stage = int(name[-2])
+            if name in pools:
+                layers[f"MaxPool3d_{stage}a"] = pools[name]
+            layers[name] = block = Mixed(self.channels, [scaled(n) for n in widths], time_kernels[stage - 1])
+            self.channels = block.channels
+        self.layers = nn.ModuleDict(layers)
+        for module in self.modules():
+            if isinstance(module, Unit):
+                module.frozen = frozen_norm
+
+        self.stride, before, after = 1, 0, 0
+        for layer in layers.values():
+            ahead, _ = same_padding(0, layer.kernel[0], layer.stride[0])
+            before, after = before + ahead * self.stride, after + (layer.kernel[0] - 1 - ahead) * self.stride
+            self.stride *= layer.stride[0]
+        self.reach = (before, after)
+        """How many inputs before and after its first one an output depends on."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.contiguous(memory_format=torch.channels_last_3d)
+        for layer in self.layers.values():
+            x = layer(x)
+        return x.permute(0, 2, 3, 4, 1).mean(dim=(2, 3))

@@ -1,0 +1,7 @@
+"""An objective says what a head outputs, and how that is compared with frame labels and with bag labels."""
+
+from trainer.objectives.base import Objective
+from trainer.objectives.ordinal import Ordinal
+from trainer.objectives.regression import Concordance, MeanSquare
+
+OBJECTIVES: dict[str, Objective] = {"mse": MeanSquare(), "ccc": Concordance(), "ordinal": Ordinal()}

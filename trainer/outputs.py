@@ -1,0 +1,73 @@
+"""What `wince predict` writes for each input."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from shards import files
+from shards.errors import InputError
+from trainer.charts import Curve, limits_of, render
+from trainer.episodes import Episode
+from trainer.predict import Prediction
+from trainer.results import DECIMALS, write_csv
+
+COLUMNS = ("frame", "time", "prediction", "face")
+OWNERS = ".inputs.json"
+EPISODES = "episodes"
+
+
+def claim_stems(out: Path, inputs: Sequence[Path]) -> list[str]:
+    """A name for each input's results. No two inputs share one, even across commands, nor take a user's file."""
+    ledger = out / OWNERS
+    owners: dict[str, str] = json.loads(ledger.read_bytes()) if ledger.is_file() else {}
+    stems, taken = {owner: stem for stem, owner in owners.items()}, {stem.lower() for stem in owners}
+    taken |= {path.stem.lower() for path in out.iterdir() if path.suffix in (".csv", ".html")}
+    keys = [files.sha256(bytes(path.resolve())) for path in inputs]
+    for path, key in zip(inputs, keys, strict=True):
+        stem = first = path.resolve().name if path.is_dir() else path.stem
+        number = 1
+        while key not in stems and stem.lower() in taken:
+            number += 1
+            stem = f"{first}-{number}"
+        taken.add(stems.setdefault(key, stem).lower())
+    files.write_json(ledger, {stem: owner for owner, stem in stems.items()})
+    return [stems[key] for key in keys]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    out: Path
+    threshold: float | None
+    video: bool
+    page: bool
+    fps: float | None
+
+    def write(self, media: Path, stem: str, prediction: Prediction, top: float) -> str:
+        """Returns a line that sums the input up."""
+        columns = (prediction.frame, prediction.time.round(6), prediction.score.astype(float).round(DECIMALS), prediction.face.astype(int))
+        write_csv(self.out / f"{stem}.csv", COLUMNS, zip(*columns, strict=True))
+        episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())
+        (self.out / EPISODES).mkdir(exist_ok=True)
+        write_csv(self.out / EPISODES / f"{stem}.csv", Episode._fields, episodes)
+        limits, film = limits_of(prediction.score, [top]), f"{stem}.scored.mp4"
+        if self.video or self.page:
+            from trainer.overlay import write_overlay
+
+            if not len(prediction.box):
+                raise InputError(f"{media}: a table has no pictures. Leave out --video and --page.")
+            write_overlay(media, self.out / film, prediction, limits, self.fps)
+        if self.page:
+            page = render(
+                "review.html",
+                title=media.name,
+                video=film,
+                curve=Curve.of("Click the curve to go to that moment", prediction.time, prediction.score, limits),
+                episodes=episodes,
+                threshold=prediction.threshold if self.threshold is None else self.threshold,
+                faceless=faceless,
+                frames=len(prediction.face),
+            )
+            files.write(self.out / f"{stem}.html", page)
+        found = f"{len(episodes)} episodes" if prediction.face.any() else "no face, so nothing is known about pain"
+        return f"{self.out / stem}.csv: {len(prediction.face):,} frames, {faceless:,} without a face; {found}"

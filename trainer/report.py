@@ -1,0 +1,48 @@
+"""A run's report.html. It holds curves and figures, never a picture of a face."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shards import files
+from trainer.charts import Curve, limits_of, render
+from trainer.data import Job
+from trainer.metrics import METRICS
+from trainer.summary import HEADER, score_notes, score_rows, shown
+
+
+def curves_of(frames: pd.DataFrame, bags: pd.DataFrame) -> list[Curve]:
+    """Predicted against true, per video, as in the WSDA paper's Figure 2."""
+    limits = limits_of(frames["truth"], frames["prediction"], bags["truth"])
+    labelled = {video: own[["start", "end", "truth"]].to_numpy().tolist() for video, own in bags.groupby("video")}
+    return [
+        Curve.of(
+            f"{subject}: {video}",
+            own["time"].to_numpy(),
+            own["prediction"].to_numpy(),
+            limits,
+            own["truth"].to_numpy(),
+            labelled.get(video, ()),
+        )
+        for (subject, video), own in frames.groupby(["subject", "video"])
+    ]
+
+
+def write_report(path: Path, job: Job, frames: pd.DataFrame, bags: pd.DataFrame, scores: dict[str, Any]) -> None:
+    level = "bag" if "bag" in scores and not scores["frame"]["count"] else "frame"
+    page = render(
+        "run.html",
+        title=job.out.absolute().name,
+        notes=score_notes(scores),
+        scores=(HEADER, score_rows(scores)),
+        level=level,
+        subjects=(
+            ("Subject", *HEADER[3:]),
+            [[name, *(shown(own[m]) for m in METRICS)] for name, own in scores[level]["subjects"].items()],
+        ),
+        curves=curves_of(frames, bags),
+        fold=job.fold.model_dump(),
+        config=job.config.to_yaml(),
+    )
+    files.write(path, page)

@@ -1,0 +1,120 @@
+"""Predictions files, and the scores that follow from them. Nothing here imports torch."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from shards import files
+from shards.errors import InputError, raise_all
+from shards.tables import as_text, from_text, read_table
+from trainer.metrics import METRICS, agreement
+
+PREDICTIONS, BAGS, METRICS_FILE = "predictions.csv", "bags.csv", "metrics.json"
+FRAME_COLUMNS = ("subject", "video", "frame", "time", "truth", "prediction")
+BAG_COLUMNS = ("subject", "video", "start", "end", "truth", "prediction")
+WINDOW = 64
+DECIMALS = 5
+
+
+def csv_line(cells: Iterable[Any]) -> list[Any]:
+    """Text that a spreadsheet will not run, and nothing where a number is missing."""
+    return [as_text(cell) if isinstance(cell, str) else "" if cell is None or cell != cell else cell for cell in cells]
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    with files.replacing(path) as partial, io.TextIOWrapper(partial.open("wb"), "utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(csv_line(header))
+        writer.writerows(map(csv_line, rows))
+
+
+def write_frame(path: Path, table: pd.DataFrame) -> None:
+    write_csv(path, list(table.columns), table.itertuples(index=False))
+
+
+def read_results(path: Path, columns: Sequence[str] = FRAME_COLUMNS) -> pd.DataFrame:
+    needed = [column for column in columns if column != "time"]
+    header, rows = read_table(path, needed)
+    numbers, records, problems = [column for column in columns[2:] if column in header], [], []
+    for row in rows:
+        try:
+            row.check_width()
+            values = (
+                np.nan if name in ("truth", "prediction") and row[name].lower() in ("", "nan", "na") else row.number(name)
+                for name in numbers
+            )
+            records.append((from_text(row["subject"]), from_text(row["video"]), *values))
+        except ValueError as error:
+            problems.append(f"{path}, line {row.line}: {error}")
+    raise_all(problems)
+    table = pd.DataFrame(records, columns=["subject", "video", *numbers]).astype(dict.fromkeys(numbers, float))
+    if "frame" in table and (twice := table.duplicated(["subject", "video", "frame"])).any():
+        raise InputError(f"{path}, line {rows[twice.argmax()].line}: this frame is listed twice. Keep one row.")
+    return table
+
+
+def read_run_results(predictions: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A predictions file and, if it is a run's own, the bags beside it."""
+    frames, bags = read_results(predictions), predictions.with_name(BAGS)
+    if frames.empty:
+        raise InputError(f"{predictions}: it has no rows. Name a run's {PREDICTIONS}.")
+    own = predictions.name == PREDICTIONS and bags.is_file()
+    return frames, read_results(bags, BAG_COLUMNS) if own else pd.DataFrame(columns=BAG_COLUMNS)
+
+
+def levels_of(frames: pd.DataFrame, bags: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The (subject, truth, prediction) pairs of each level. Windows and videos take their frames' maximum."""
+    scored = frames.dropna(subset=["truth", "prediction"])
+    scored = scored.assign(window=scored["frame"] // WINDOW)
+
+    def peaks(*keys: str) -> pd.DataFrame:
+        return scored.groupby(["subject", *keys], as_index=False)[["truth", "prediction"]].max()
+
+    levels = {"frame": scored, "window": peaks("video", "window"), "video": peaks("video")}
+    return levels | ({"bag": bags.dropna(subset=["prediction"])} if len(bags) else {})
+
+
+def score_results(frames: pd.DataFrame, bags: pd.DataFrame) -> dict[str, Any]:
+    """The content of metrics.json."""
+    faceless, unlabelled = frames["prediction"].isna(), frames["truth"].isna()
+    scores: dict[str, Any] = {name: _score_level(pairs) for name, pairs in levels_of(frames, bags).items()}
+    return scores | {
+        "frames": len(frames),
+        "frames_without_face": int(faceless.sum()),
+        "frames_without_truth": int((unlabelled & ~faceless).sum()),
+        "bags_without_face": int(bags["prediction"].isna().sum()),
+    }
+
+
+def _score_level(pairs: pd.DataFrame) -> dict[str, Any]:
+    def summary(table: pd.DataFrame) -> dict[str, Any]:
+        subjects = {name: agreement(own["truth"], own["prediction"]) for name, own in table.groupby("subject")}
+        known = {m: [one[m] for one in subjects.values() if one[m] is not None] for m in METRICS}
+        return {
+            "pooled": agreement(table["truth"], table["prediction"]),
+            "subject_mean": {m: float(np.mean(np.array(known[m]))) if known[m] else None for m in METRICS},
+            "subjects": subjects,
+        }
+
+    ours, zero = summary(pairs), summary(pairs.assign(prediction=0.0))
+    return ours | {
+        "zero": {way: zero[way] for way in ("pooled", "subject_mean")},
+        "count": len(pairs),
+        "subjects_without_pcc": [name for name, one in ours["subjects"].items() if one["pcc"] is None],
+    }
+
+
+def class_accuracies(bags: pd.DataFrame) -> dict[str, float | None]:
+    """BioVid's usual tasks, with fixed thresholds: the nearest of five levels, and baseline against the highest."""
+    scored = bags.dropna(subset=["prediction"])
+    extremes = scored[scored["truth"].isin([0, 4])]
+    hits = {
+        "five_class": scored["prediction"].round().clip(0, 4) == scored["truth"],
+        "two_class": (extremes["prediction"] >= 2) == (extremes["truth"] == 4),
+    }
+    return {name: float(hit.mean()) if len(hit) else None for name, hit in hits.items()}

@@ -1,0 +1,106 @@
+"""A run's folder: what it was started with, and the journal of what happened since."""
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shards import files
+from shards.errors import InputError
+from shards.format import ShardSet
+from shards.tables import read_text
+from trainer.config import flatten, load_config
+from trainer.data import Job
+from trainer.metrics import Scores
+from trainer.results import METRICS_FILE
+from trainer.scenarios import SCENARIOS
+
+CONFIG, RECORD, JOURNAL, REPORT = "config.yaml", "run.json", "journal.jsonl", "report.html"
+MOST_DIFFERENCES = 8
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def finished(self) -> bool:
+        """metrics.json is written last."""
+        return (self.path / METRICS_FILE).is_file()
+
+    def read(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(read_text(self.path / name)))
+        except (ValueError, TypeError):
+            raise InputError(f"{self.path / name}: damaged. Restore it, or choose another --out.") from None
+
+    def begin(self, job: Job) -> None:
+        """Start the folder, or make sure that it was started for this very job."""
+        uses_source = job.source and SCENARIOS[job.config.scenario].source
+        data = {"target": job.target} | ({"source": job.source} if job.source and uses_source else {})
+        record = {
+            "subjects": job.fold.model_dump(),
+            "data": {role: ShardSet(folder).checksums() for role, folder in data.items()},
+        }
+        if (self.path / RECORD).is_file():
+            stored = self.read(RECORD)
+            was = load_config(str(self.path / CONFIG)).flat() | flatten({key: stored.get(key) for key in record})
+            refuse_changes(self.path, was, job.config.flat() | flatten(record))
+            return
+        claim_empty(self.path, {CONFIG: job.config.to_yaml()})
+        files.write(self.path / CONFIG, job.config.to_yaml())
+        files.write_json(self.path / RECORD, {"id": uuid.uuid4().hex} | record)
+
+    def abandon(self) -> None:
+        for name in (RECORD, CONFIG, JOURNAL):
+            (self.path / name).unlink(missing_ok=True)
+
+    def log(self, step: int, values: Scores) -> None:
+        with (self.path / JOURNAL).open("a") as file:
+            file.write(json.dumps({"step": step, **values}) + "\n")
+
+    def journal_bytes(self) -> int:
+        """The journal's length, once it is on the disk."""
+        with (self.path / JOURNAL).open("ab") as file:
+            os.fsync(file.fileno())
+            return file.tell()
+
+    def rewind(self, length: int) -> None:
+        """Forget the steps that a killed run took after its last checkpoint."""
+        os.truncate(self.path / JOURNAL, min(length, self.journal_bytes()))
+
+    def journal(self, offset: int = 0) -> tuple[list[dict[str, Any]], int]:
+        """The whole lines from `offset` on, and where they end."""
+        if not (self.path / JOURNAL).is_file():
+            return [], offset
+        with (self.path / JOURNAL).open("rb") as file:
+            file.seek(offset)
+            text = file.read()
+        text = text[: text.rfind(b"\n") + 1]
+        return [json.loads(line) for line in text.splitlines()], offset + len(text)
+
+
+def claim_empty(folder: Path, ours: Mapping[str, str]) -> None:
+    """Refuse a folder with anything in it but the files that a killed start left."""
+    for path in files.visible(folder):
+        if not (path.is_file() and path.name in ours and path.read_bytes() == ours[path.name].encode()):
+            raise InputError(f"{folder}: it holds other files, such as {path.name}. Choose a new or empty folder.")
+
+
+def refuse_changes(folder: Path, was: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    changes = [
+        f"  {key}: was {was.get(key, 'absent')}, now {now.get(key, 'absent')}"
+        for key in sorted({*was, *now})
+        if was.get(key) != now.get(key)
+    ]
+    if changes:
+        more = [f"  ... and {len(changes) - MOST_DIFFERENCES} more"] * (len(changes) > MOST_DIFFERENCES)
+        head = f"{folder}: it was started with other settings or data. Restore them, or choose another --out."
+        raise InputError("\n".join([head, *changes[:MOST_DIFFERENCES], *more]))

@@ -1,0 +1,162 @@
+"""Which spans make up each batch. A batch depends on the seed and the step, never on the number of ranks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trainer.bags import Bags
+from trainer.config import Config
+from trainer.data import TrainingData
+from trainer.series import NO_BAGS, Series
+
+WINDOW_STRIDE = 8
+HELD_STEPS = 4
+Window = tuple[int, int]
+"""A pool's recording, and one of its windows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    series: Series
+    is_source: bool
+    steps: np.ndarray
+    """The recording's steps in the order shown. Past its end, the last one repeats."""
+    seen: np.ndarray
+    bags: Bags
+    """Counted from the start of the span."""
+    ceiling: np.ndarray
+    reference: slice | None
+    """The share of the span whose mean stands in for the person's own face; None for the recording's median."""
+    seed: int
+
+
+@dataclass(frozen=True)
+class Draw:
+    pool: "Pool"
+    window: Window
+    held: bool
+    seed: int
+
+
+class Pool:
+    """One domain's windows: its bags if it has them, or else evenly spaced stretches of usable frames."""
+
+    def __init__(self, series: list[Series], config: Config, span: int, is_source: bool) -> None:
+        self.series, self.span, self.is_source = series, span, is_source
+        self.ceilings = [one.bags.ceiling(len(one)) if config.loss.ceiling else None for one in series]
+        self.windows = [self._windows(one, ceiling) for one, ceiling in zip(series, self.ceilings, strict=True)]
+        self.owner = np.repeat(np.arange(len(series)), [len(windows) for windows in self.windows])
+        self.first = np.searchsorted(self.owner, np.arange(len(series)))
+        labels = np.concatenate([windows.label for windows in self.windows])
+        _, level, counts = np.unique(labels.round(), return_inverse=True, return_counts=True)
+        self.cumulative = np.cumsum(counts[level] ** -(0.0 if is_source else config.balance))
+        self.lowest = labels.min()
+
+    def _windows(self, series: Series, ceiling: np.ndarray | None) -> Bags:
+        if len(series.bags):
+            return series.bags if ceiling is None else series.bags.narrowed(ceiling, series.timeline.seen)
+        usable = series.truth if np.isfinite(series.truth).any() else np.where(series.timeline.seen, 0, np.nan)
+        length = min(len(series), max(1, self.span - WINDOW_STRIDE + 1))
+        start = np.unique(np.arange(0, len(series), min(WINDOW_STRIDE, length)).clip(max=len(series) - length))
+        windows = Bags(start, start + length, np.zeros(len(start)))
+        windows = replace(windows, label=windows.peaks(usable))
+        return windows[np.isfinite(windows.label)]
+
+    def draw(self, chances: np.ndarray) -> list[Window]:
+        picks = np.searchsorted(self.cumulative, chances * self.cumulative[-1], "right")
+        return [(int(self.owner[pick]), int(pick - self.first[self.owner[pick]])) for pick in picks]
+
+    def bounds(self, window: Window) -> tuple[int, int, float]:
+        windows = self.windows[window[0]]
+        return int(windows.start[window[1]]), int(windows.end[window[1]]), float(windows.label[window[1]])
+
+    def eligible(self, window: Window) -> np.ndarray:
+        """Per step of a bag: its peak may be here."""
+        (start, end, label), ceiling = self.bounds(window), self.ceilings[window[0]]
+        seen = self.series[window[0]].timeline.seen[start:end]
+        allowed = seen if ceiling is None else seen & (ceiling[start:end] >= label)
+        return allowed if allowed.any() else seen
+
+
+class Sampler:
+    def __init__(self, data: TrainingData, stride: int) -> None:
+        self.config = config = data.card.config
+        longest = max(len(series) for series in [*data.source, *data.target])
+        self.span = -(-min(config.span, longest) // stride) * stride
+        from_source = round(config.batch * config.source_share)
+        from_source = min(max(from_source, 1), config.batch - 1) if data.target else config.batch
+        counts = (from_source, config.batch - from_source) if data.source else (0, config.batch)
+        self.pools = [
+            (Pool(series, config, self.span, series is data.source), count)
+            for series, count in zip((data.source, data.target), counts, strict=True)
+            if count
+        ]
+
+    def draw(self, step: int) -> list[Draw]:
+        """Each domain has its own random stream, so scenarios that share a domain see the same clips of it."""
+        config, draws = self.config, []
+        hold = config.augment.hold if step >= config.round_steps else 0  # An untrained model finds no peak.
+        for pool, count in self.pools:
+            chances = np.random.default_rng([config.seed, step, pool.is_source]).random((count, 3))
+            draws += [
+                Draw(pool, window, bool(held < hold), int(seed * 2**53))
+                for window, held, seed in zip(pool.draw(chances[:, 0]), chances[:, 1], chances[:, 2], strict=True)
+            ]
+        return draws
+
+    def needs_peak(self, draw: Draw) -> bool:
+        """Every frame of a bag with the lowest label has that label, so any part of it will do."""
+        start, end, label = draw.pool.bounds(draw.window)
+        is_bag = len(draw.pool.series[draw.window[0]].bags) > 0
+        return is_bag and label > draw.pool.lowest and (draw.held or end - start > self.span)
+
+    def place(self, draw: Draw, peaks: Mapping[Window, int]) -> Span:
+        pool, length, rng = draw.pool, self.span, np.random.default_rng(draw.seed)
+        series, ceiling = pool.series[draw.window[0]], pool.ceilings[draw.window[0]]
+        start, end, label = pool.bounds(draw.window)
+        whole = not draw.held and end - start <= length
+        if not whole:
+            peak = peaks[draw.window] if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
+            reach = HELD_STEPS if draw.held else length // 4
+            keep = max(start, peak - reach), min(end, peak + reach + 1)
+        if draw.held:
+            forth = np.arange(*keep)
+            steps = np.resize(np.concatenate([forth, forth[-2:0:-1]]), length)
+            inside = np.ones(length, bool)
+        else:
+            keep = (start, end) if whole else keep
+            first = rng.integers(max(0, keep[1] - length), max(0, min(keep[0], len(series) - length)) + 1)
+            inside = np.arange(first, first + length) < len(series)
+            steps = np.arange(first, first + length).clip(max=len(series) - 1)
+
+        bags, windows = NO_BAGS, pool.windows[draw.window[0]]
+        if len(series.bags) and whole:
+            bags = windows[(windows.start >= first) & (windows.end <= first + length)]
+            bags = Bags(bags.start - first, bags.end - first, bags.label)
+        elif len(series.bags):
+            part = np.flatnonzero(inside & (steps >= start) & (steps < end))
+            bags = Bags(part[:1], part[-1:] + 1, np.array([label]))
+        return Span(
+            series=series,
+            is_source=pool.is_source,
+            steps=steps,
+            seen=series.timeline.seen[steps] & inside,
+            bags=bags,
+            ceiling=np.full(length, np.inf) if ceiling is None else ceiling[steps],
+            reference=self._reference(rng, draw.held),
+            seed=draw.seed,
+        )
+
+    def _reference(self, rng: np.random.Generator, held: bool) -> slice | None:
+        """When pain lasts most of a video its median face is in pain too, so training must show such cases."""
+        if held:
+            return slice(0, self.span) if rng.random() < 0.75 else None
+        if rng.random() < self.config.augment.hold:
+            first = int(rng.integers(self.span))
+            return slice(first, first + 2 * HELD_STEPS)
+        return None
+
+
+def _any(rng: np.random.Generator, allowed: np.ndarray) -> int:
+    return int(rng.choice(np.flatnonzero(allowed)))

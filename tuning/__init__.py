@@ -1,0 +1,1 @@
+"""Many runs: searches per fold, studies and their tables."""
