@@ -14,6 +14,7 @@ from shards import files, workers
 from shards.corpora import READERS
 from shards.errors import InputError, nearest
 from shards.format import INDEX, LABELS, MANIFEST, TAR, VERSION, Manifest, read_manifest
+from shards.inspection import SHEET
 from shards.recording import Corpus, Reading, Recording, Scale
 from shards.units import holds_units
 from shards.writer import UNIT_PSPI, Writer, Written
@@ -61,6 +62,7 @@ def build(layout: str, source: Path, out: Path, size: int, reading: Reading) -> 
             layout=layout,
             size=face_size,
             units=units,
+            synthetic=reading.synthetic,
             scales=corpus.scales | ({UNIT_PSPI: Scale(low=0, circular=True)} if units else {}),
             recordings=[one.entry for one in written if one.units == units],
         )
@@ -76,14 +78,15 @@ def _check_destination(out: Path, layout: str, size: int | None) -> None:
         if (old.layout, old.size) != (layout, size):
             kind = f"{old.size} px faces" if old.size else "action units"
             raise InputError(f"{out}: it holds '{old.layout}' shards of {kind}. Choose another folder.")
-    elif any(not path.name.endswith((TAR, INDEX, LABELS)) for path in files.visible(out)):
+    elif any(not path.name.endswith((TAR, INDEX, LABELS, SHEET)) for path in files.visible(out)):
         raise InputError(f"{out}: it holds other files. Choose a new or empty folder.")
 
 
 def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | InputError]:
     if faces:
-        import shards.crops  # noqa: F401  Imported here once, instead of in every forked worker.
         import facenet_pytorch  # noqa: F401
+
+        import shards.crops  # noqa: F401  Imported here once, instead of in every forked worker.
     frames = multiprocessing.Value("q", 0, lock=False)  # Only shown, so a lost count is harmless.
 
     def count() -> None:
@@ -96,7 +99,7 @@ def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | In
             sys.modules["torch"].set_num_threads(1)
         return writer.write(recording, count)
 
-    results, console = [], Console(stderr=True)
+    results, console = list[Written | InputError](), Console(stderr=True)
     total = len(corpus.recordings)
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, auto_refresh=False) as bar:
         task = bar.add_task("Sharding", total=total)

@@ -112,7 +112,7 @@ class FaceTracker:
         if in_place and not self.lost_for:
             return likeness > FOLLOWED
         bars = [SURE, IN_PLACE if in_place else ELSEWHERE]
-        return likeness > np.interp(self.lost_for, [0, PATIENCE_FRAMES], bars)
+        return likeness > float(np.interp(self.lost_for, [0, PATIENCE_FRAMES], bars))
 
     def _remember(self, image: np.ndarray, face: Face, found: list[Detection]) -> None:
         self.own_looks.append(face.look)

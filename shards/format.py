@@ -44,6 +44,7 @@ class Manifest(Frozen):
     size: int | None
     """The side of a model's view of the face crops, or None for action units."""
     units: Units | None
+    synthetic: bool
     scales: dict[str, Scale]
     recordings: list[Entry]
 
@@ -104,6 +105,10 @@ class Shard:
     def read(self, frames: np.ndarray) -> list[bytes]:
         with self.path(TAR).open("rb", buffering=0) as file:
             return self.index.read(file.fileno(), frames, file.name)
+
+    def verify(self) -> None:
+        for suffix in (TAR, INDEX, LABELS):
+            self.checked(suffix)
 
     def checked(self, suffix: str) -> Path:
         path = self.path(suffix)

@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from shards import files
-from shards.format import TAR, ShardSet
+from shards.format import ShardSet
 from shards.recording import Scale
 
+SHEET = "contact-sheet.png"
 MOST_VALUES = 20
 SHEET_ROWS, SHEET_COLUMNS, TILE = 200, 12, 96
 
 
 def summarise(shards: ShardSet) -> dict[str, Any]:
-    """Counts, after checking the tars: a damaged one is an error here, as it would be in training."""
+    """Counts, after checking every file: a damaged one is an error here, as it would be in training."""
     for shard in shards.shards:
-        shard.checked(TAR)
+        shard.verify()
     manifest, entries = shards.manifest, shards.manifest.recordings
     per_subject: dict[str, Counter[str]] = {subject: Counter() for subject in shards.subjects}
     for entry in entries:
@@ -67,4 +68,4 @@ def draw_contact_sheet(shards: ShardSet, path: Path) -> None:
         text = f"{shard.entry.subject}   {shard.entry.name}"
         cv2.putText(caption, text, (2, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
         rows += [caption, np.hstack(list(tiles))]
-    files.write(path, cv2.imencode(path.suffix, np.vstack(rows))[1].tobytes())
+    files.write(path, cv2.imencode(".png", np.vstack(rows))[1].tobytes())

@@ -66,6 +66,7 @@ class Reading:
     units: bool = False
     frame_labels: Path | None = None
     expressive_only: bool = False
+    synthetic: bool = False
 
 
 def lies_outside(start_s: float, end_s: float | None, duration_s: float) -> bool:

@@ -80,9 +80,7 @@ def read_table(path: Path, required: Sequence[str]) -> tuple[list[str], list[Row
                     return header, list(_rows(header, lines, delimiter))
     except (csv.Error, zipfile.BadZipFile) as error:
         raise InputError(f"{path}: not a readable table ({error}). Save it as CSV or xlsx.") from None
-    raise InputError(
-        f"{path}: no header row with the columns {', '.join(required)}. Add one, and save as CSV or xlsx."
-    )
+    raise InputError(f"{path}: no header row with the columns {', '.join(required)}. Add one, and save as CSV or xlsx.")
 
 
 def column_name(cell: str) -> str:

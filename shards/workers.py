@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from shards.errors import InputError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _work: Callable[[Any], Any]
 
 
@@ -36,7 +37,7 @@ def each(
     """Results as they finish. Workers are forked, so `work` may be a closure and imports are paid once."""
     context, count = multiprocessing.get_context("fork"), min(cores(), len(items))
     pool = ProcessPoolExecutor(count, context, initializer=_start, initargs=(work,))
-    waiting, running = list(reversed(items)), set()
+    waiting, running = list(reversed(items)), set[Any]()
     try:
         while waiting or running:
             while waiting and len(running) < 2 * count:
@@ -57,7 +58,11 @@ def _start(work: Callable[[Any], Any]) -> None:
 
 
 def _call(item: Any) -> Any:
+    return caught(_work, item)
+
+
+def caught(work: Callable[[Item], Result], item: Item) -> Result | InputError:
     try:
-        return _work(item)
+        return work(item)
     except InputError as error:
         return error

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from shards.errors import InputError
+from shards.units import describe
 from trainer.labels import TOP_LEVEL
 from trainer.models.network import Network
 from trainer.models.shallow import Shallow, UnitInput
@@ -37,6 +38,26 @@ def contributions(network: Network, footage: Footage) -> tuple[np.ndarray, float
 def importance(parts_TF: np.ndarray) -> np.ndarray:
     """Each column's mean absolute contribution."""
     return np.nanmean(np.abs(parts_TF), axis=0)
+
+
+def by_unit(features: list[str], parts_TF: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Add each unit's mean and deviation features together, and put the largest unit first."""
+    columns = list(dict.fromkeys(map(column_of, features)))
+    parts_TU = parts_TF.astype(float) @ np.array([[column_of(f) == column for column in columns] for f in features])
+    order = np.argsort(-importance(parts_TU), kind="stable")
+    return [describe(columns[i]) for i in order], parts_TU[:, order]
+
+
+def rank_features(network: Network, training: list[Footage]) -> dict[str, dict[str, float]]:
+    """The importance of each feature and of each unit, largest first."""
+    assert isinstance(network.front, UnitInput)
+    features, parts_TF = network.front.names, np.concatenate([contributions(network, one)[0] for one in training])
+    units, parts_TU = by_unit(features, parts_TF)
+    sizes = dict(zip(features, importance(parts_TF).tolist(), strict=True))
+    return {
+        "features": dict(sorted(sizes.items(), key=lambda item: -item[1])),
+        "units": dict(zip(units, importance(parts_TU).tolist(), strict=True)),
+    }
 
 
 def column_of(feature: str) -> str:

@@ -62,7 +62,9 @@ class Curve:
 
         labelled = "".join(f"M{a / seconds * WIDTH:.1f},{height(y):.1f}H{b / seconds * WIDTH:.1f}" for a, b, y in bags)
         frames = "" if truth is None else line(truth)
-        gaps = "".join(f"M{x[a]:.1f},0H{max(x[b], x[a] + 1):.1f}V{HEIGHT}H{x[a]:.1f}z" for a, b in runs_of(np.isnan(prediction)))
+        gaps = "".join(
+            f"M{x[a]:.1f},0H{max(x[b], x[a] + 1):.1f}V{HEIGHT}H{x[a]:.1f}z" for a, b in runs_of(np.isnan(prediction))
+        )
         return cls(title, seconds, low, high, line(prediction), frames or labelled, gaps)
 
 

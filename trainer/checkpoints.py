@@ -58,7 +58,9 @@ def load_checkpoint(folder: Path) -> tuple[Checkpoint | None, list[str]]:
     for path in damaged:
         path.replace(path.with_suffix(".damaged"))
     resumed = f"the checkpoint of step {found.progress.step}" if found else "the start"
-    return found, [f"{path}: damaged (its checksum or content is wrong). Falling back to {resumed}." for path in damaged]
+    return found, [
+        f"{path}: damaged (its checksum or content is wrong). Falling back to {resumed}." for path in damaged
+    ]
 
 
 def _parse(path: Path, content: bytes) -> Checkpoint | None:

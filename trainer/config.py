@@ -41,6 +41,7 @@ class Model(Section):
     weights: str = "imagenet"
     input: Literal["rgb", "contrast"] = "rgb"
     norm: Literal["batch", "frozen"] = "batch"
+    blocks: Annotated[int, Field(ge=1, le=9)] = 9
     hop: PositiveInt = 1
     time_kernels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (7, 3, 3, 3, 3)
     time_strides: tuple[PositiveInt, PositiveInt, PositiveInt] = (2, 2, 2)
@@ -66,7 +67,7 @@ class Lambda(Section):
 
 
 class Optimizer(Section):
-    name: Literal["sgd", "adamw", "rmsprop"] = "sgd"
+    name: Literal["sgd", "adamw", "muon", "rmsprop"] = "sgd"
     lr: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0
     schedule: Literal["constant", "stairs", "cosine"] = "constant"

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from trainer.config import Config, Optimizer
+from trainer.muon import Muon
 from trainer.ranks import Ranks
 
 
@@ -25,7 +26,8 @@ def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.O
         return torch.optim.RMSprop(parameters, settings.lr, alpha=0.9, eps=1e-7, weight_decay=decay)
     filters, rest = [p for p in parameters if p.ndim > 1], [p for p in parameters if p.ndim <= 1]
     groups: Any = [{"params": filters}, {"params": rest, "weight_decay": 0}]
-    return torch.optim.AdamW(groups, settings.lr, weight_decay=decay, fused=True)
+    kind = Muon if settings.name == "muon" else torch.optim.AdamW
+    return kind(groups, settings.lr, weight_decay=decay, fused=True)
 
 
 class Engine:

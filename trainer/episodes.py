@@ -30,5 +30,7 @@ def find_episodes(time_s: np.ndarray, score: np.ndarray, end_s: float, threshold
     for first, stop in stretches:
         if edges_s[stop] - edges_s[first] >= min(SHORTEST_S, end_s - time_s[0]) - 1e-6:
             peak = first + score[first:stop].argmax()
-            episodes.append(Episode(*(round(float(v), 3) for v in (edges_s[first], edges_s[stop], score[peak], time_s[peak]))))
+            episodes.append(
+                Episode(*(round(float(v), 3) for v in (edges_s[first], edges_s[stop], score[peak], time_s[peak])))
+            )
     return episodes

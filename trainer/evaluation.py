@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shards.format import TAR, Shard, ShardSet
+from shards.format import Shard, ShardSet
 from trainer.bags import Bags
 from trainer.data import Job
 from trainer.labels import LabelReader
@@ -23,7 +23,6 @@ def evaluate(job: Job, scorer: Scorer, ranks: Ranks) -> tuple[pd.DataFrame, pd.D
     role, subjects = next((role, subjects) for role, subjects in roles.items() if subjects)
 
     def tables(shard: Shard) -> tuple[pd.DataFrame, pd.DataFrame]:
-        shard.checked(TAR)
         index, who = shard.index, (shard.entry.subject, shard.entry.name)
         scores = scorer.frames(Footage.of(shard)).astype(float).round(DECIMALS)
         frames = (*who, np.arange(len(scores)), index.time_s.round(6), reader.frames(shard), scores)
@@ -38,12 +37,12 @@ def evaluate(job: Job, scorer: Scorer, ranks: Ranks) -> tuple[pd.DataFrame, pd.D
 
     tested = shards.of(subjects)
     frames, bags = (pd.concat(parts, ignore_index=True) for parts in zip(*ranks.map(tables, tested), strict=True))
-    scores = score_results(frames, bags) | {
+    scores: dict[str, Any] = score_results(frames, bags) | {
         "data": job.target.name,
         "label": reader.name,
         "scored": role,
         "circular": reader.scale.circular,
-        "synthetic": shards.manifest.layout == "drawn",
+        "synthetic": shards.manifest.synthetic,
     }
     if reader.scale.classes:
         scores["accuracy"] = class_accuracies(bags)

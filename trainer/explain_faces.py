@@ -40,7 +40,9 @@ def grad_cam(scorer: Scorer, footage: Footage, timeline: Timeline, step: int) ->
 def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
     index, config = footage.index, scorer.network.card.config
     timeline, faces = Timeline.of(index.time_s, index.face, config.fps), np.flatnonzero(index.face)
-    frames = np.array([part[prediction.score[part].argmax()] for part in np.array_split(faces, min(MOMENTS, len(faces)))])
+    frames = np.array(
+        [part[prediction.score[part].argmax()] for part in np.array_split(faces, min(MOMENTS, len(faces)))]
+    )
     maps = [grad_cam(scorer, footage, timeline, int(step)) for step in timeline.step_of_frame[frames]]
     crops = view(Torchvision(torch.device("cpu"), grey=False)(footage.read(frames)), config.model.size)
     strongest, figure = max(float(np.max(maps)), 1e-9), new_figure(1.5 * len(frames), 3.4)
@@ -55,9 +57,13 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
     page = render(
         "figures.html",
         title=stem,
-        notes=["The highest-scoring frame of each part of the video. Bright places raised its score; all share one scale."],
+        notes=[
+            "The highest-scoring frame of each part of the video. Bright places raised its score; all share one scale."
+        ],
         tables={},
         pictures={"Where the model looked": inline(picture)},
-        curves=[Curve.of(stem, prediction.time, prediction.score, limits_of(prediction.score, [scorer.network.card.top]))],
+        curves=[
+            Curve.of(stem, prediction.time, prediction.score, limits_of(prediction.score, [scorer.network.card.top]))
+        ],
     )
     files.write(out / f"{stem}.html", page)

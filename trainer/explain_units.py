@@ -7,24 +7,22 @@ from matplotlib.axes import Axes
 
 from shards import files
 from shards.units import describe
-from trainer.attribution import column_of, contributions, importance, linear_filter
+from trainer.attribution import by_unit, column_of, contributions, importance, linear_filter
 from trainer.charts import render
 from trainer.figures import inline, new_figure, png
 from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 from trainer.predict import Prediction
 from trainer.results import write_csv
-from trainer.scoring import Footage
+from trainer.scoring import Footage, Scorer
 from trainer.summary import CIRCULAR
 
 
-def explain_units(network: Network, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
+def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
+    network = scorer.network
     assert isinstance(network.front, UnitInput)
     features, (parts_TF, bias) = network.front.names, contributions(network, footage)
-    columns = list(dict.fromkeys(map(column_of, features)))
-    parts_TU = parts_TF.astype(float) @ np.array([[column_of(f) == column for column in columns] for f in features])
-    order = np.argsort(-importance(parts_TU), kind="stable")
-    names, parts_TU = [describe(columns[i]) for i in order], parts_TU[:, order]
+    names, parts_TU = by_unit(features, parts_TF)
     sizes = importance(parts_TU)
     ranking = (
         ("rank", "unit", "mean absolute contribution", "share"),
@@ -35,7 +33,10 @@ def explain_units(network: Network, footage: Footage, prediction: Prediction, ou
     rows = ((frame, *row) for frame, row in zip(prediction.frame, table.round(6), strict=True))
     write_csv(out / f"{stem}.csv", ("frame", "time", "prediction", "bias", *names), rows)
     notes = [f"The contributions and a bias of {bias:.3f} add up to the prediction of '{network.card.label}'."]
-    pictures = {"Contributions over time": _draw_contributions(prediction, names, parts_TU), "The filter": _draw_filter(network, features)}
+    pictures = {
+        "Contributions over time": _draw_contributions(prediction, names, parts_TU),
+        "The filter": _draw_filter(network, features),
+    }
     page = render(
         "figures.html",
         title=stem,
@@ -59,16 +60,24 @@ def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.n
 
 
 def _draw_filter(network: Network, features: list[str]) -> bytes:
-    figure, fps, (before, after) = new_figure(10, 1 + 0.2 * len(features)), network.card.config.fps, network.backbone.reach
+    figure, fps, (before, after) = (
+        new_figure(10, 1 + 0.2 * len(features)),
+        network.card.config.fps,
+        network.backbone.reach,
+    )
     names = [f"{describe(column_of(name))} {name[len(column_of(name)) + 1 :]}" for name in features]
     span_s = ((-before - 0.5) / fps, (after + 0.5) / fps)
-    _draw_rows(figure.subplots(), linear_filter(network)[0].cpu().numpy(), names, span_s, "seconds from the scored moment")
+    _draw_rows(
+        figure.subplots(), linear_filter(network)[0].cpu().numpy(), names, span_s, "seconds from the scored moment"
+    )
     return png(figure)
 
 
 def _draw_rows(axes: Axes, values: np.ndarray, names: list[str], span_s: tuple[float, float], caption: str) -> None:
     limit, extent = np.nanmax(np.abs(values), initial=1e-9), (*span_s, len(names) - 0.5, -0.5)
-    image = axes.imshow(values, "RdBu_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit, extent=extent)
+    image = axes.imshow(
+        values, "RdBu_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit, extent=extent
+    )
     axes.set_yticks(range(len(names)), names, fontsize=8)
     axes.set_xlabel(caption)
     axes.figure.colorbar(image, ax=axes)

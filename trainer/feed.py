@@ -69,7 +69,9 @@ class UnitFeed:
 
     def __init__(self, network: Network, training: list[Series], span: int, device: torch.device) -> None:
         assert isinstance(network.front, UnitInput)
-        raw = {series: read_rows(Footage.of(series.shard), series.timeline.frame_of_step).to(device) for series in training}
+        raw = {
+            series: read_rows(Footage.of(series.shard), series.timeline.frame_of_step).to(device) for series in training
+        }
         seen = [network.front(rows[None])[0, torch.from_numpy(s.timeline.seen)] for s, rows in raw.items()]
         network.front.standardise(torch.cat(seen))
         self.length = span + sum(network.backbone.reach)

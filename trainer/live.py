@@ -59,7 +59,9 @@ class Stream:
 
     def close(self, last_s: float) -> list[Scored]:
         if self.steps:
-            self.steps += self.steps[-1:] * (int(step_of(last_s, self.network.card.config.fps)) + 1 - self.first - len(self.steps))
+            self.steps += self.steps[-1:] * (
+                int(step_of(last_s, self.network.card.config.fps)) + 1 - self.first - len(self.steps)
+            )
         return self._score(finished=True)
 
     @torch.no_grad()
@@ -82,7 +84,9 @@ class Stream:
         return scored
 
 
-def live_units(model: Model, source: BufferedIOBase, face: str, fps: float | None) -> tuple[float, Iterator[list[Scored]]]:
+def live_units(
+    model: Model, source: BufferedIOBase, face: str, fps: float | None
+) -> tuple[float, Iterator[list[Scored]]]:
     """The lag, and batches of scores: whatever has arrived is scored together."""
     parser, device = UnitParser("standard input", checked_face(face), fps), model.scorer.device
 

@@ -10,8 +10,7 @@ from shards import files
 from shards.errors import InputError
 from trainer.card import Card
 from trainer.models.network import Network
-
-MODEL = "model.safetensors"
+from trainer.names import MODEL
 
 
 def save_model(network: Network, path: Path) -> None:

@@ -1,15 +1,17 @@
 """What `wince predict` writes for each input."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from shards import files
+import torch
+
+from shards import files, workers
 from shards.errors import InputError
 from trainer.charts import Curve, limits_of, render
 from trainer.episodes import Episode
-from trainer.predict import Prediction
+from trainer.predict import Model
 from trainer.results import DECIMALS, write_csv
 
 COLUMNS = ("frame", "time", "prediction", "face")
@@ -19,6 +21,7 @@ EPISODES = "episodes"
 
 def claim_stems(out: Path, inputs: Sequence[Path]) -> list[str]:
     """A name for each input's results. No two inputs share one, even across commands, nor take a user's file."""
+    out.mkdir(parents=True, exist_ok=True)
     ledger = out / OWNERS
     owners: dict[str, str] = json.loads(ledger.read_bytes()) if ledger.is_file() else {}
     stems, taken = {owner: stem for stem, owner in owners.items()}, {stem.lower() for stem in owners}
@@ -41,16 +44,24 @@ class Outputs:
     threshold: float | None
     video: bool
     page: bool
+    face: str
+    reference: Path | None
     fps: float | None
 
-    def write(self, media: Path, stem: str, prediction: Prediction, top: float) -> str:
+    def write(self, model: Model, media: Path, stem: str) -> str:
         """Returns a line that sums the input up."""
-        columns = (prediction.frame, prediction.time.round(6), prediction.score.astype(float).round(DECIMALS), prediction.face.astype(int))
+        prediction = model.predict(media, face=self.face, reference=self.reference, fps=self.fps)
+        columns = (
+            prediction.frame,
+            prediction.time.round(6),
+            prediction.score.astype(float).round(DECIMALS),
+            prediction.face.astype(int),
+        )
         write_csv(self.out / f"{stem}.csv", COLUMNS, zip(*columns, strict=True))
         episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())
         (self.out / EPISODES).mkdir(exist_ok=True)
         write_csv(self.out / EPISODES / f"{stem}.csv", Episode._fields, episodes)
-        limits, film = limits_of(prediction.score, [top]), f"{stem}.scored.mp4"
+        limits, film = limits_of(prediction.score, [model.card.top]), f"{stem}.scored.mp4"
         if self.video or self.page:
             from trainer.overlay import write_overlay
 
@@ -71,3 +82,18 @@ class Outputs:
             files.write(self.out / f"{stem}.html", page)
         found = f"{len(episodes)} episodes" if prediction.face.any() else "no face, so nothing is known about pain"
         return f"{self.out / stem}.csv: {len(prediction.face):,} frames, {faceless:,} without a face; {found}"
+
+
+def predict_files(model: Model, inputs: Sequence[Path], outputs: Outputs) -> Iterator[str | InputError]:
+    """A line or an error for each input; one bad file does not stop the others."""
+    with files.owning(outputs.out, wait_s=10):
+        named = dict(zip(claim_stems(outputs.out, inputs), inputs, strict=True))
+
+    def write(stem: str) -> str:
+        return outputs.write(model, named[stem], stem)
+
+    if len(named) > 1 and model.scorer.device.type == "cpu":  # A process that has used CUDA cannot fork.
+        torch.set_num_threads(1)
+        yield from workers.each(write, list(named), lambda: None)
+    else:
+        yield from (workers.caught(write, stem) for stem in named)

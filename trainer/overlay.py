@@ -18,8 +18,13 @@ ORANGE, GREY, BLUE, INK = (217, 72, 15), (204, 210, 217), (24, 100, 171), (28, 3
 TICK = Fraction(1, 90000)
 
 
-def write_overlay(media: Path, path: Path, prediction: Prediction, limits: tuple[float, float], fps: float | None) -> None:
-    with files.replacing(path) as partial, av.open(str(partial.absolute()), "w", "mp4", {"movflags": "faststart"}) as film:
+def write_overlay(
+    media: Path, path: Path, prediction: Prediction, limits: tuple[float, float], fps: float | None
+) -> None:
+    with (
+        files.replacing(path) as partial,
+        av.open(str(partial.absolute()), "w", "mp4", {"movflags": "faststart"}) as film,
+    ):
         rate = Fraction(len(prediction.time) / max(prediction.seconds, 0.04)).limit_denominator(1001)
         stream, pts = film.add_stream("libx264", rate, {"crf": "23", "preset": "veryfast"}), -1
         for number, (time_s, image) in enumerate(read_frames(media, fps, cores())):

@@ -74,7 +74,7 @@ class Model:
     def footage(
         self, media: Path, face: str = "", reference: str | Path | None = None, fps: float | None = None
     ) -> Iterator[tuple[Footage, np.ndarray]]:
-        """The input's crops or rows, and its frame numbers. They wait in a file without a name, which no kill leaves behind."""
+        """The input's crops or rows, and its frame numbers. Their file has no name, so no kill leaves it behind."""
         face = checked_face(face)
         if not media.exists():
             raise InputError(f"{media}: no such file. Check the path.")

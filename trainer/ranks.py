@@ -21,8 +21,10 @@ from torch import Tensor
 from shards.errors import InputError
 from shards.workers import cores, die_with_parent
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 HEARTBEAT_S, SILENCE_S = 2, 40
+_leaving, _threads = threading.Event(), list[threading.Thread]()
 
 
 @dataclass(frozen=True)
@@ -40,17 +42,17 @@ class Ranks:
         return slice(count * self.rank // self.size, count * (self.rank + 1) // self.size)
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Each item is worked on by one rank; every rank gets all results, or the same InputError."""
+        """Each item is worked on by one rank; every rank gets all results, or the same error."""
         if self.size == 1:
             return [work(item) for item in items]
-        mine: list[Result] | InputError
+        mine: list[Result] | InputError | OSError
         try:
             mine = [work(item) for item in items[self.rank :: self.size]]
-        except InputError as error:
+        except (InputError, OSError) as error:
             mine = error
         shares: list[Any] = [None] * self.size
         dist.all_gather_object(shares, mine)
-        if errors := [share for share in shares if isinstance(share, InputError)]:
+        if errors := [share for share in shares if isinstance(share, InputError | OSError)]:
             raise errors[0]
         return [shares[index % self.size][index // self.size] for index in range(len(items))]
 
@@ -134,20 +136,32 @@ def _watch_the_others(store: dist.Store, rank: int, size: int) -> None:
 
     def beat() -> None:
         last = 0
-        while True:
+        while not _leaving.is_set():
             try:
                 store.add(f"alive/{rank}", 1)
                 if (count := store.add(f"alive/{neighbour}", 0)) != last:
                     last, heard[0] = count, time.monotonic()
             except RuntimeError:
                 return
-            time.sleep(HEARTBEAT_S)
+            _leaving.wait(HEARTBEAT_S)
 
     def watch() -> None:  # Apart from `beat`, which blocks when the store's own node is the one lost.
         while time.monotonic() - heard[0] < SILENCE_S:
-            time.sleep(1)
+            if _leaving.wait(1):
+                return
         print(f"Rank {neighbour} has been silent for {SILENCE_S} s. Run the command again to resume.", file=sys.stderr)
         os._exit(1)
 
-    for task in (beat, watch):
-        threading.Thread(target=task, daemon=True).start()
+    _threads.extend(threading.Thread(target=task, daemon=True) for task in (beat, watch))
+    for thread in _threads:
+        thread.start()
+
+
+def leave(ranks: Ranks) -> None:
+    """End together, so that no rank takes another's exit for its death."""
+    ranks.first(lambda: None)
+    _leaving.set()
+    for thread in _threads:
+        thread.join()
+    ranks.first(lambda: None)
+    dist.destroy_process_group()

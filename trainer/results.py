@@ -13,8 +13,8 @@ from shards import files
 from shards.errors import InputError, raise_all
 from shards.tables import as_text, from_text, read_table
 from trainer.metrics import METRICS, agreement
+from trainer.names import BAGS, PREDICTIONS
 
-PREDICTIONS, BAGS, METRICS_FILE = "predictions.csv", "bags.csv", "metrics.json"
 FRAME_COLUMNS = ("subject", "video", "frame", "time", "truth", "prediction")
 BAG_COLUMNS = ("subject", "video", "start", "end", "truth", "prediction")
 WINDOW = 64
@@ -45,7 +45,9 @@ def read_results(path: Path, columns: Sequence[str] = FRAME_COLUMNS) -> pd.DataF
         try:
             row.check_width()
             values = (
-                np.nan if name in ("truth", "prediction") and row[name].lower() in ("", "nan", "na") else row.number(name)
+                np.nan
+                if name in ("truth", "prediction") and row[name].lower() in ("", "nan", "na")
+                else row.number(name)
                 for name in numbers
             )
             records.append((from_text(row["subject"]), from_text(row["video"]), *values))

@@ -1,28 +1,31 @@
 """One run from start to finish, or from wherever it was killed."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 from shards import files
 from shards.errors import InputError
-from shards.format import INDEX, LABELS, TAR, Shard, ShardSet
+from shards.format import Shard, ShardSet
+from trainer.attribution import rank_features
 from trainer.checkpoints import load_checkpoint, save_checkpoint
 from trainer.data import Job, TrainingData, load_data
 from trainer.evaluation import evaluate
 from trainer.loop import Trainer
 from trainer.metrics import Scores
-from trainer.model_file import MODEL, save_model
+from trainer.model_file import save_model
+from trainer.names import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
 from trainer.ranks import Ranks
 from trainer.report import write_report
-from trainer.results import BAGS, METRICS_FILE, PREDICTIONS, write_frame
-from trainer.run_folder import REPORT, RunFolder
-from trainer.summary import shown
+from trainer.results import write_frame
+from trainer.run_folder import RunFolder
+from trainer.scoring import Footage
+from trainer.summary import Say, shown
 from trainer.tracking import Tracker
 
-Say = Callable[[str], None]
 SAY_STEPS = 50
+ORPHAN_S = 60
+"""A killed study's workers hold their folders for a few more seconds."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,18 @@ def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
     """What `wince train` does. Every rank calls it."""
     folder, data = RunFolder(job.out), load_data(job)
     tested = ShardSet(job.target).of(job.fold.test)
-    verify([*(series.shard for series in data.everything()), *tested], ranks)
+    ranks.map(Shard.verify, [*(series.shard for series in data.everything()), *tested])
     with ExitStack() as stack:
         if _open(job, ranks, stack):
             say(f"{job.out}: this run has already finished, and is left as it is.")
             trainer = None
         else:
-            trainer = _resume(folder, data, ranks, say)
+            try:
+                trainer = _resume(folder, data, ranks, say)
+            except InputError:
+                if ranks.leads and not folder.checkpoints.exists():
+                    folder.abandon()  # Nothing was trained, so the corrected command may use the same folder.
+                raise
         tracker, status = Tracker(folder) if ranks.leads else None, "FAILED"
         try:
             if trainer:
@@ -61,22 +69,18 @@ def train_leg(job: Job, ranks: Ranks, until: int | None) -> None:
     """A study's share of a run: up to step `until` with the test subjects untouched, or, with None, to the end."""
     folder = RunFolder(job.out)
     with ExitStack() as stack:
-        if not _open(job, ranks, stack):
+        if not _open(job, ranks, stack, ORPHAN_S):
             trainer = _resume(folder, load_data(job), ranks, lambda _: None)
             _fit(trainer, folder, lambda _: None, until or job.config.steps)
             if until is None:
                 _finish(trainer, job)
 
 
-def verify(shards: list[Shard], ranks: Ranks) -> None:
-    ranks.map(lambda shard: [shard.checked(suffix) for suffix in (TAR, INDEX, LABELS)], shards)
-
-
-def _open(job: Job, ranks: Ranks, stack: ExitStack) -> bool:
+def _open(job: Job, ranks: Ranks, stack: ExitStack, wait_s: float = 0) -> bool:
     """Lock the folder and check that it is this job's. True if the run has finished."""
 
     def claim() -> bool:
-        stack.enter_context(files.owning(job.out))
+        stack.enter_context(files.owning(job.out, wait_s))
         RunFolder(job.out).begin(job)
         return RunFolder(job.out).finished
 
@@ -91,12 +95,7 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
         notices.append(f"{left_out} training and validation bags are mostly without a face, and are left out.")
     for notice in notices:
         say(notice)
-    try:
-        trainer = Trainer(data, ranks, checkpoint)
-    except InputError:
-        if ranks.leads and not checkpoint:
-            folder.abandon()  # Nothing was trained, so the corrected command may use the same folder.
-        raise
+    trainer = Trainer(data, ranks, checkpoint)
     ranks.first(lambda: folder.rewind(trainer.progress.journal_bytes))
     return trainer
 
@@ -108,7 +107,8 @@ def _fit(trainer: Trainer, folder: RunFolder, say: Say, until: int) -> None:
         if "validation/ccc" in values:
             say(f"step {step}/{trainer.config.steps}  validation CCC {shown(values['validation/ccc'])}")
         elif step % SAY_STEPS == 0:
-            say(f"step {step}/{trainer.config.steps}  loss {values['loss/total']:.3f}  {values['frames_per_s']:,.0f} frames/s")
+            speed = f"{values['frames_per_s']:,.0f} frames/s"
+            say(f"step {step}/{trainer.config.steps}  loss {values['loss/total']:.3f}  {speed}")
 
     def save() -> None:
         trainer.progress.journal_bytes = folder.journal_bytes()
@@ -126,6 +126,10 @@ def _finish(trainer: Trainer, job: Job) -> None:
         network.fold()
     frames, bags, scores = evaluate(job, trainer.scorer, trainer.ranks)
     scores |= {"best_step": trainer.progress.best_step, "validation_ccc": trainer.progress.best_score}
+
+    if model.kind == "shallow" and model.variant != "A":
+        training = trainer.data.target if network.scenario.target_labelled else trainer.data.source
+        scores["attribution"] = rank_features(network, [Footage.of(series.shard) for series in training])
 
     def write() -> None:
         save_model(network, job.out / MODEL)

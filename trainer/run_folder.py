@@ -15,10 +15,9 @@ from shards.tables import read_text
 from trainer.config import flatten, load_config
 from trainer.data import Job
 from trainer.metrics import Scores
-from trainer.results import METRICS_FILE
+from trainer.names import CONFIG, JOURNAL, METRICS_FILE, RECORD
 from trainer.scenarios import SCENARIOS
 
-CONFIG, RECORD, JOURNAL, REPORT = "config.yaml", "run.json", "journal.jsonl", "report.html"
 MOST_DIFFERENCES = 8
 
 

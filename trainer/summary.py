@@ -1,9 +1,11 @@
 """Scores as a table and sentences, the same in the terminal and in reports."""
 
+from collections.abc import Callable
 from typing import Any
 
 from trainer.metrics import METRICS
 
+Say = Callable[[str], None]
 DISCLAIMER = "wince is a research tool, not a medical device. Do not base a patient's care on its scores."
 CIRCULAR = (
     "This task is circular: the target is a formula of the very action units that the model reads. "
@@ -30,7 +32,9 @@ def score_rows(scores: dict[str, Any]) -> list[list[str]]:
         for way in ("pooled", "subject_mean")
     ]
     groups = scores.get("groups", {}).items()
-    return rows + [row(level, f"model, group {name}", "pooled", own[level]) for name, own in groups for level in levels[:1]]
+    return rows + [
+        row(level, f"model, group {name}", "pooled", own[level]) for name, own in groups for level in levels[:1]
+    ]
 
 
 def score_notes(scores: dict[str, Any]) -> list[str]:
@@ -52,5 +56,7 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
             f"prediction never varies (no pain, as a rule): {', '.join(flat)}. They count in every other figure."
         )
     if accuracy := scores.get("accuracy"):
-        notes.append(f"Accuracy: {shown(accuracy['two_class'])} for two classes, {shown(accuracy['five_class'])} for five.")
+        notes.append(
+            f"Accuracy: {shown(accuracy['two_class'])} for two classes, {shown(accuracy['five_class'])} for five."
+        )
     return notes + [CIRCULAR] * bool(scores.get("circular")) + [SYNTHETIC] * bool(scores.get("synthetic"))

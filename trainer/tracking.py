@@ -23,9 +23,8 @@ from filelock import FileLock
 
 from shards import files
 from trainer.config import flatten, load_config
-from trainer.model_file import MODEL
-from trainer.results import BAGS, METRICS_FILE, PREDICTIONS
-from trainer.run_folder import CONFIG, RECORD, REPORT, RunFolder
+from trainer.names import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
+from trainer.run_folder import RunFolder
 
 ARTIFACTS = (CONFIG, METRICS_FILE, PREDICTIONS, BAGS, REPORT, MODEL)
 EVERY_S, SERVER_PATIENCE_S = 5, 15
@@ -45,7 +44,9 @@ class Store:
         if self.uri.startswith("http"):
             return re.sub(r"//[^/]*@", "//", self.uri)
         uri = self.uri if self.embedded else "$MLFLOW_TRACKING_URI"
-        return f"MLFLOW_DISABLE_TELEMETRY=true mlflow ui --backend-store-uri {shlex.quote(uri) if self.embedded else uri}"
+        return (
+            f"MLFLOW_DISABLE_TELEMETRY=true mlflow ui --backend-store-uri {shlex.quote(uri) if self.embedded else uri}"
+        )
 
     @property
     def client(self) -> Any:
@@ -124,13 +125,13 @@ class Mirror:
 
 
 class RunMirror:
-    def __init__(self, store: Store, folder: RunFolder, parent: str | None = None) -> None:
+    def __init__(self, store: Store, folder: RunFolder, name: str, parent: str | None = None) -> None:
         record, self.folder, self.offset = folder.read(RECORD), folder, 0
         subjects = {f"subjects.{role}": ",".join(names) for role, names in record["subjects"].items()}
         data = {f"data.{role}": files.sha256(json.dumps(sums))[:16] for role, sums in record["data"].items()}
         params = load_config(str(folder.path / CONFIG)).flat() | subjects | data
         tags = {"mlflow.parentRunId": parent} if parent else {}
-        self.run = Mirror(store, record["id"], folder.path.absolute().name, params, tags)
+        self.run = Mirror(store, record["id"], name, params, tags)
 
     def sync(self, status: str) -> None:
         rows, end = self.folder.journal(self.offset)
@@ -149,7 +150,7 @@ def headline_metrics(scores: dict[str, Any]) -> dict[str, float]:
     return {
         re.sub(r"[^\w/-]", "_", f"{role}/{key.replace('.', '/')}")[:250]: value
         for key, value in flatten(scores).items()
-        if type(value) in (int, float) and ".subjects." not in key
+        if type(value) in (int, float) and ".subjects." not in key and not key.startswith("attribution.")
     }
 
 
@@ -196,7 +197,7 @@ class Tracker:
 
     def _send(self) -> None:
         if not self.mirrors:
-            self.mirrors.append(RunMirror(self.store, self.folder))
+            self.mirrors.append(RunMirror(self.store, self.folder, self.folder.path.absolute().name))
         self.mirrors[0].sync(self.status)
 
     def close(self, status: str) -> str:

@@ -75,7 +75,9 @@ class Pool(nn.Module):
         height, width = x.shape[2:]
         x = x.permute(0, 2, 3, 1).reshape(batch, steps, height * width, channels)
         if kernel[0] > 1:
-            x = F.max_pool2d(x.permute(0, 3, 1, 2), (kernel[0], 1), (stride[0], 1), (pads[0], 0), ceil_mode=stride[0] > 1)
+            x = F.max_pool2d(
+                x.permute(0, 3, 1, 2), (kernel[0], 1), (stride[0], 1), (pads[0], 0), ceil_mode=stride[0] > 1
+            )
             x = x.permute(0, 2, 3, 1)
         return x.reshape(batch, -1, height, width, channels).permute(0, 4, 1, 2, 3)
 
@@ -112,6 +114,7 @@ class I3D(nn.Module):
         time_kernels: tuple[int, ...] = (7, 3, 3, 3, 3),
         time_strides: tuple[int, ...] = (2, 2, 2),
         frozen_norm: bool = False,
+        blocks: int = len(BLOCKS),
     ) -> None:
         super().__init__()
 
@@ -131,7 +134,7 @@ class I3D(nn.Module):
             "Mixed_5b": Pool((third, 2, 2), (third, 2, 2)),
         }
         self.channels = scaled(192)
-        for name, widths in BLOCKS.items():
+        for name, widths in list(BLOCKS.items())[:blocks]:
             stage = int(name[-2])
             if name in pools:
                 layers[f"MaxPool3d_{stage}a"] = pools[name]

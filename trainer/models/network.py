@@ -26,7 +26,7 @@ class ReverseGradient(torch.autograd.Function):
         return x.view_as(x)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         return -ctx.strength * grad, None
 
 
@@ -47,7 +47,7 @@ class Network(nn.Module):
         else:
             self.front = ContrastInput(model.size) if model.input == "contrast" else RgbInput()
             frozen = model.norm == "frozen"
-            self.backbone = I3D(self.front.channels, model.width, model.time_kernels, model.time_strides, frozen)
+            self.backbone = I3D(self.front.channels, model.width, model.time_kernels, model.time_strides, frozen, model.blocks)
         channels, self.dropout = self.backbone.channels, nn.Dropout(model.dropout)
         names = dict.fromkeys([self.scenario.test_head, *[self.scenario.source_head] * self.scenario.source])
         self.heads = nn.ModuleDict({name: nn.Linear(channels, self.objective.outputs) for name in names})

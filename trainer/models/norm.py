@@ -39,7 +39,7 @@ class _Shared(torch.autograd.Function):
         return nn.functional.batch_norm(x, mean.float(), variance.float(), weight, bias, False, 0, norm.eps)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         x, weight, mean, variance, count = ctx.saved_tensors
         inverse = (variance + ctx.eps).rsqrt()
         grad_x, grad_weight, grad_bias = torch.ops.aten.native_batch_norm_backward(

@@ -47,13 +47,24 @@ def load_pretrained(model: I3D, weights: str) -> None:
 def _read(weights: str) -> Mapping[str, Tensor]:
     try:
         if weights == "imagenet":
-            return torch.hub.load_state_dict_from_url(GOOGLENET_URL, map_location="cpu", check_hash=True, weights_only=True)
+            return torch.hub.load_state_dict_from_url(
+                GOOGLENET_URL, map_location="cpu", check_hash=True, weights_only=True
+            )
         if Path(weights).suffix == ".safetensors":
             return safetensors.torch.load_file(weights)
         return dict(torch.load(weights, map_location="cpu", weights_only=True))
     except OSError as error:
         raise InputError(f"{GOOGLENET_URL if weights == 'imagenet' else weights}: {error}. {REMEDY}") from None
-    except (pickle.UnpicklingError, RuntimeError, EOFError, TypeError, ValueError, KeyError, IndexError, safetensors.SafetensorError):
+    except (
+        pickle.UnpicklingError,
+        RuntimeError,
+        EOFError,
+        TypeError,
+        ValueError,
+        KeyError,
+        IndexError,
+        safetensors.SafetensorError,
+    ):
         raise InputError(f"{weights}: not a file of plain tensors. {REMEDY}") from None
 
 

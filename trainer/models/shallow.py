@@ -81,7 +81,7 @@ class Shallow(nn.Module):
 
 def one_filter(x_BTF: Tensor, weight_FK: Tensor) -> Tensor:
     """A one-filter convolution as a matrix product over blocks of steps; torch's kernels need many filters."""
-    (batch, steps, features), kernel = x_BTF.shape, weight_FK.shape[1]
+    (batch, steps, _), kernel = x_BTF.shape, weight_FK.shape[1]
     block = max(1, round(kernel**0.5) - 1)
     outputs, taps = steps - kernel + 1, -(-(kernel + block - 1) // block)
     blocks = -(-outputs // block) + taps - 1
@@ -91,5 +91,5 @@ def one_filter(x_BTF: Tensor, weight_FK: Tensor) -> Tensor:
     shifted = torch.stack([F.pad(weight_FK, (j, taps * block - kernel - j)).T for j in range(block)])
     products = x_BTF.reshape(batch, blocks, -1) @ shifted.reshape(block, taps, -1).permute(2, 1, 0).flatten(1)
     parts = products.view(batch, blocks, taps, block).unbind(2)
-    summed = sum(part[:, tap : tap + blocks - taps + 1] for tap, part in enumerate(parts))
+    summed = torch.stack([part[:, tap : tap + blocks - taps + 1] for tap, part in enumerate(parts)]).sum(dim=0)
     return summed.reshape(batch, -1, 1)[:, :outputs]

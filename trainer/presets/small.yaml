@@ -18,4 +18,4 @@ model:
 loss: {ceiling: 1}
 optimizer: {name: adamw, lr: 2.0e-3, weight_decay: 0.05, schedule: cosine, clip: 5}
 lambda: {ceiling: 0.1}
-augment: {flip: true, pose: 1, light: 1, hold: 0.2}
+augment: {flip: true, pose: 0.5, light: 0.5, hold: 0.2}

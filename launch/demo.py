@@ -1,0 +1,39 @@
+"""`wince demo`: the whole pipeline, on faces that it draws itself."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from launch import data_commands, model_commands, options, train
+from launch.terminal import say
+
+STEPS = ("steps=150", "round_steps=50")
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the demo's files go.")] = Path("demo"),
+    settings: options.Settings = None,
+) -> None:
+    """Draw synthetic face videos, shard them, train, and score an unseen one."""
+    from shards.build import build
+    from shards.drawn import draw_corpus
+    from shards.recording import Reading
+    from trainer.summary import SYNTHETIC
+
+    say(f"{SYNTHETIC}\nDrawing videos in {out / 'videos'}")
+    drawn = draw_corpus(out / "videos")
+    build("table", drawn.source, out / "source", 64, Reading(synthetic=True))
+    build("table", drawn.labels, out / "target", 64, Reading(synthetic=True, frame_labels=drawn.truth))
+    data_commands.inspect(out / "target")
+    train.train(
+        "small",
+        out / "target",
+        out / "run",
+        out / "source",
+        drawn.test,
+        drawn.validation,
+        settings=[*STEPS, *(settings or ())],
+    )
+    model_commands.predict(out / "run", [str(drawn.unseen)], out / "predictions", page=True)
+    say(f"Open {out / 'run/report.html'} and {out / 'predictions' / drawn.unseen.stem}.html.\n{SYNTHETIC}")

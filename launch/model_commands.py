@@ -1,0 +1,126 @@
+"""Commands that use a finished run: predict, score, explain and export."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from launch import options
+from launch.terminal import say, say_scores, warn
+from shards.errors import InputError, raise_all
+
+if TYPE_CHECKING:
+    from trainer.predict import Model
+
+LIVE = re.compile(r"-|/dev/video\d+|[a-z]+://.+")
+
+
+def predict(
+    run: options.Run,
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="INPUT...", help="Videos, image folders or unit tables; or one of -, /dev/video0, a stream's URL."
+        ),
+    ],
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where the results go. Live scores go to standard output.")
+    ] = None,
+    face: options.Face = "",
+    reference: options.Reference = None,
+    fps: options.Fps = None,
+    threshold: Annotated[float | None, Option(help="Where an episode starts. Default: a fifth of the scale.")] = None,
+    video: Annotated[bool, Option("--video", help="Also write a video with the curve and face box drawn in.")] = False,
+    page: Annotated[bool, Option("--page", help="Also write that video and a page where the curve seeks it.")] = False,
+) -> None:
+    """Score every frame, and list the episodes."""
+    live = any(map(LIVE.fullmatch, inputs))
+    if live and (len(inputs) > 1 or out or video or page):
+        raise InputError("A live input comes alone, without --out, --video or --page. Redirect its output to keep it.")
+    if not live and out is None:
+        raise InputError("Say where the results go, with --out DIR.")
+    from trainer.outputs import Outputs, predict_files
+    from trainer.predict import Model
+
+    model, failures = Model(run), []
+    if out is None:
+        _predict_live(model, inputs[0], face, reference, fps)
+        return
+    outputs = Outputs(out=out, threshold=threshold, video=video, page=page, face=face, reference=reference, fps=fps)
+    for result in predict_files(model, list(map(Path, inputs)), outputs):
+        if isinstance(result, InputError):
+            failures.append(str(result))
+        else:
+            say(result)
+    raise_all(failures)
+
+
+def _predict_live(model: "Model", address: str, face: str, reference: Path | None, fps: float | None) -> None:
+    from trainer.live import live_units, live_video
+    from trainer.outputs import COLUMNS
+
+    if model.card.units and address != "-":
+        raise InputError(f"{address}: this model reads action units. Pipe their rows to `wince predict RUN -`.")
+    if model.card.units:
+        lag_s, batches = live_units(model, sys.stdin.buffer, face, fps)  # type: ignore[arg-type]
+    else:
+        lag_s, batches = live_video(model, "pipe:0" if address == "-" else address, face, reference)
+    warn(f"Lag: {lag_s:.2f} s. A frame's score is written once that much more input has arrived.")
+    say(",".join(COLUMNS))
+    for batch in filter(None, batches):
+        say(
+            "\n".join(
+                f"{frame},{round(at, 6)}," + (",0" if score is None else f"{round(score, 5)},1")
+                for frame, at, score in batch
+            )
+        )
+
+
+def score(predictions: Annotated[Path, Argument(metavar="PREDICTIONS.csv")], as_json: options.Json = False) -> None:
+    """Recompute the scores from a predictions file."""
+    from trainer.results import read_run_results, score_results
+
+    scores = score_results(*read_run_results(predictions))
+    if as_json:
+        say(json.dumps(scores, indent=1))
+    else:
+        say_scores(scores)
+
+
+def explain(
+    run: options.Run,
+    media: Annotated[Path, Argument(metavar="INPUT")],
+    out: options.Out,
+    face: options.Face = "",
+    reference: options.Reference = None,
+    fps: options.Fps = None,
+) -> None:
+    """Show where the I3D looked, or what each action unit added."""
+    from trainer.explain_faces import explain_faces
+    from trainer.explain_units import explain_units
+    from trainer.outputs import claim_stems
+    from trainer.predict import Model
+
+    model = Model(run)
+    with model.footage(media, face, reference, fps) as (footage, frames):
+        if not footage.index.face.any():
+            raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")
+        stem = f"{claim_stems(out, [media])[0]}.explained"
+        draw = explain_units if model.card.units else explain_faces
+        draw(model.scorer, footage, model.prediction(footage, frames), out, stem)
+    say(f"{out / stem}.html")
+
+
+def export(run: options.Run, path: Annotated[Path, Argument(metavar="MODEL.onnx")]) -> None:
+    """Write the model as ONNX, for inputs of any length."""
+    from trainer.export import export_onnx
+    from trainer.model_file import load_model
+
+    if path.suffix.lower() != ".onnx":
+        raise InputError(f"{path}: the name must end in .onnx.")
+    network = load_model(run)
+    shapes = ", ".join(f"{name} {shape}" for name, shape in export_onnx(network, path).items())
+    say(f"{path}: {shapes}, at {network.card.config.fps:g} steps a second, to scores [1, 'steps'].")

@@ -1,0 +1,31 @@
+"""Arguments that several commands share. Nothing in launch/ imports a heavy library until a command runs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Preset = Annotated[
+    str, Option("--config", metavar="PRESET|FILE", help="paper, default, small, shallow, or a YAML file.")
+]
+Target = Annotated[Path, Option(metavar="SHARDS", help="The subjects to be scored.")]
+Source = Annotated[Path | None, Option(metavar="SHARDS", help="Other people, with a label on every frame.")]
+Out = Annotated[Path, Option(metavar="DIR", help="Where the results go.")]
+Test = Annotated[str, Option(metavar="ID,...", help="Test subjects. Patterns such as 'Devel_*' work too.")]
+Validation = Annotated[str, Option(metavar="ID,...", help="Validation subjects. Default: the last 9 in 24.")]
+Train = Annotated[str, Option(metavar="ID,...", help="Training subjects. Default: the rest.")]
+Groups = Annotated[str, Option(metavar="GROUP,...", help="Train and validate within these groups; test on the others.")]
+Settings = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A finished run's folder.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Fps = Annotated[
+    float | None, Option(min=0.01, help="Frame rate of inputs that carry none. Image folders default to 25.")
+]
+Face = Annotated[
+    str, Option(help="The patient's face: largest, left, right, a point in percent (30x50), or a face_id.")
+]
+Reference = Annotated[Path | None, Option(metavar="CLIP", help="A clip of the patient at rest.")]
+
+
+def listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]

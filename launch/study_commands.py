@@ -1,0 +1,103 @@
+"""`wince study`, and `wince tune`, which is `study loso` with a search in each fold."""
+
+import sys
+from enum import StrEnum
+from functools import wraps
+from inspect import signature
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from launch import options
+from launch.options import listed
+from launch.terminal import say, say_table, warn
+from shards.errors import InputError
+
+SIZES = {"bags": "8,16,32,64", "features": "1,2,4,7,12,20"}
+TRIALS = 16
+
+
+class Kind(StrEnum):
+    scenarios = "scenarios"
+    loso = "loso"
+    bags = "bags"
+    features = "features"
+
+
+def study(
+    kind: Annotated[Kind, Argument(help="The paper's Table I, Table II or Figure 3, or feature selection.")],
+    config: options.Preset,
+    target: options.Target,
+    out: options.Out,
+    source: options.Source = None,
+    folds: Annotated[str, Option(metavar="ID,...", help="Subjects to leave out in turn. Default: all.")] = "",
+    test: options.Test = "",
+    validation: options.Validation = "",
+    train: options.Train = "",
+    train_groups: options.Groups = "",
+    seeds: Annotated[str, Option(metavar="N,...", help="Seeds to repeat everything with. Default: the config's.")] = "",
+    sizes: Annotated[str, Option(metavar="N,...", help="Bag lengths, or numbers of features.")] = "",
+    trials: Annotated[int, Option(min=1, help="Trials in each fold's search; 1 is no search.")] = 1,
+    search: Annotated[
+        list[str] | None, Option(metavar="KEY=RANGE", help="Also search KEY=LOW:HIGH, log:LOW:HIGH or A,B.")
+    ] = None,
+    halving: Annotated[bool, Option(help="Stop the worse trials early.")] = True,
+    address: Annotated[str | None, Option(help="A Ray cluster to join. Default: start one on this machine.")] = None,
+    devices: Annotated[int, Option(min=1, help="GPUs, or else cores, for each run.")] = 1,
+    parallel: Annotated[int | None, Option(min=1, help="Runs at a time. Default: as many as fit.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the runs and an estimate of the time.")] = False,
+    settings: options.Settings = None,
+) -> None:
+    """Run a table's rows over folds and seeds. Running the same command again continues."""
+    from shards.format import ShardSet
+    from trainer.config import load_config, parse_pairs
+    from tuning import study as studies
+    from tuning.cluster import Resources
+    from tuning.plan import Study, make_folds
+    from tuning.space import make_space
+
+    if (trials > 1 and kind != "loso") or (search and trials == 1):
+        raise InputError("A search takes `wince tune`, or `wince study loso` with --trials.")
+    resolved = load_config(config, settings or ())
+    roles = {"validation": listed(validation), "train": listed(train), "train_groups": listed(train_groups)}
+    plan = Study(
+        kind=kind.value,
+        config=resolved,
+        target=target.absolute(),
+        source=source and source.absolute(),
+        out=out.absolute(),
+        folds=make_folds(ShardSet(target), listed(folds), listed(test), **roles),
+        seeds=_numbers("--seeds", seeds) or [resolved.seed],
+        sizes=_numbers("--sizes", sizes or SIZES[kind]) if kind in SIZES else (),
+        trials=trials,
+        space=make_space(resolved, search or (), parse_pairs(settings or ())) if trials > 1 else {},
+        halving=halving,
+    )
+    resources = Resources(address=address, devices=devices, parallel=parallel)
+    if dry_run:
+        studies.dry_run(plan, resources, say)
+        return
+    outcome = studies.run_study(plan, resources, say)
+    say_table(*outcome.table)
+    say(f"Report: {out / 'report.html'}\n{outcome.tracking}")
+    if outcome.missing:
+        warn("\n".join(outcome.missing))
+        sys.exit(1)
+
+
+@wraps(study, assigned=("__annotations__",))
+def tune(**arguments: Any) -> None:
+    """Search the learning rate and lambda within each fold, then score its winner on the test subject."""
+    study(Kind.loso, **arguments)
+
+
+_, *_shared = signature(study).parameters.values()
+tune.__signature__ = signature(study).replace(  # type: ignore[attr-defined]
+    parameters=[one.replace(default=TRIALS) if one.name == "trials" else one for one in _shared]
+)
+
+
+def _numbers(option: str, text: str) -> list[int]:
+    if not all(part.isdecimal() for part in listed(text)):
+        raise InputError(f"{option} {text}: write whole numbers with commas between them.")
+    return list(dict.fromkeys(map(int, listed(text))))

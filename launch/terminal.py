@@ -1,0 +1,44 @@
+"""What commands print, and how they end."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from shards.errors import InputError
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def warn(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    lines = [[str(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+
+
+def say_scores(scores: dict[str, Any]) -> None:
+    from trainer.summary import HEADER, score_notes, score_rows
+
+    say_table(HEADER, score_rows(scores))
+    say("\n".join(score_notes(scores)))
+
+
+def run(command: Callable[[], object]) -> None:
+    """A user's mistake, or a full disk, ends in one message and status 2."""
+    try:
+        command()
+    except (InputError, OSError) as error:
+        if os.environ.get("LOCAL_RANK", "0") != "0":
+            time.sleep(5)  # If rank 0 has the same message, the launcher ends this rank before it repeats it.
+        if isinstance(error, OSError) and error.filename:
+            warn(f"{error.filename}: {error.strerror}. Put that right, then run the same command again.")
+        else:
+            warn(str(error))
+        sys.exit(2)

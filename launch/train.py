@@ -1,0 +1,55 @@
+"""`wince train`, and the script for `deepspeed launch/train.py`."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from launch import options, terminal
+from launch.options import listed
+
+
+def train(
+    config: options.Preset,
+    target: options.Target,
+    out: options.Out,
+    source: options.Source = None,
+    test: options.Test = "",
+    validation: options.Validation = "",
+    train: options.Train = "",
+    train_groups: options.Groups = "",
+    settings: options.Settings = None,
+    local_rank: Annotated[int, typer.Option("--local_rank", hidden=True)] = 0,
+) -> None:
+    """Train one model. Running the same command again resumes it."""
+    from shards.format import ShardSet
+    from trainer.config import load_config
+    from trainer.folds import make_fold
+
+    resolved = load_config(config, settings or ())
+    fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups))
+
+    from trainer import run
+    from trainer.data import Job
+    from trainer.ranks import join, leave
+
+    job = Job(config=resolved, target=target.absolute(), source=source and source.absolute(), fold=fold, out=out)
+    ranks = join(launched=__name__ == "__main__")
+    try:
+        outcome = run.train(job, ranks, terminal.say if ranks.leads else lambda _: None)
+    except RuntimeError as error:
+        if ranks.size == 1 or not any(sign in str(error) for sign in ("gloo", "NCCL")):
+            raise
+        terminal.warn(f"Rank {ranks.rank} lost touch with another rank. Run the same command again to resume.")
+        os._exit(1)  # A clean exit would wait for the lost rank.
+    if ranks.leads:
+        terminal.say_scores(outcome.scores)
+        terminal.say(f"Report: {out / 'report.html'}\n{outcome.tracking}")
+    if ranks.size > 1:
+        leave(ranks)
+
+
+if __name__ == "__main__":
+    script = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    script.command()(train)
+    terminal.run(script)

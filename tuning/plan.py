@@ -1,0 +1,111 @@
+"""A study: rows of a table, times folds, times seeds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from shards.errors import InputError
+from shards.format import ShardSet, stem_of
+from trainer.config import Config
+from trainer.data import Job
+from trainer.folds import Fold, make_fold, match_subjects
+from trainer.names import METRICS_FILE
+from trainer.scenarios import SCENARIOS
+from tuning.search import Search
+from tuning.space import Params, Space
+
+ALL_FEATURES = "all"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    kind: str
+    config: Config
+    target: Path
+    source: Path | None
+    out: Path
+    folds: dict[str, Fold]
+    seeds: Sequence[int]
+    sizes: Sequence[int] = ()
+    """Bag lengths, or numbers of features."""
+    trials: int = 1
+    space: Space = field(default_factory=dict)
+    halving: bool = True
+
+    def __post_init__(self) -> None:
+        if self.trials > 1 and not all(fold.validation for fold in self.folds.values()):
+            raise InputError(f"{self.target}: a search needs validation subjects, and a fold has none. Add subjects.")
+        if self.kind == "bags" and SCENARIOS[self.config.scenario].target != "bags":
+            raise InputError(f"Scenario '{self.config.scenario}' uses no bags. Set scenario=wsda or scenario=weak.")
+        if self.kind == "features" and (self.config.model.kind != "shallow" or self.config.model.variant == "A"):
+            raise InputError("Feature selection needs a linear model of action units. Use --config shallow.")
+
+    @property
+    def rows(self) -> dict[str, Params]:
+        """Each row's changes to the config. The others are compared with the first."""
+        if self.kind == "scenarios":
+            others: dict[str, Params] = {name: {"scenario": name} for name in SCENARIOS}
+            return {"wsda": others["wsda"], "wsda-lambda-0": others["wsda"] | {"lambda.ceiling": 0}} | others
+        if self.kind == "bags":
+            return {f"bags-of-{size}": {"bag.frames": size} for size in sorted(self.sizes, reverse=True)}
+        return {ALL_FEATURES if self.kind == "features" else self.config.scenario: {}}
+
+    def searches(self) -> list[Search]:
+        return [
+            self._search(row, name, self.config.changed(changes | {"seed": seed}))
+            for seed in self.seeds
+            for name in self.folds
+            for row, changes in self.rows.items()
+        ]
+
+    def follow_ups(self, done: list[Search]) -> list[Search]:
+        """Feature selection retrains on the top features of the same fold's full model, ranked on its training data."""
+        searches = []
+        for full in done if self.kind == "features" else ():
+            if full.result:
+                ranked = list(full.result.read(METRICS_FILE)["attribution"]["features"])
+                searches += [
+                    self._search(f"top-{k}", full.fold_name, full.job.config.changed({"model.features": ranked[:k]}))
+                    for k in sorted(self.sizes, reverse=True)
+                    if k < len(ranked)
+                ]
+        return searches
+
+    def identity(self) -> dict[str, Any]:
+        """What a rerun must not change. It may add seeds, folds and sizes."""
+        data = {"target": self.target} | ({"source": self.source} if self.source else {})
+        return {
+            "kind": self.kind,
+            "config": {key: value for key, value in self.config.flat().items() if key != "seed"},
+            "trials": self.trials,
+            "halving": self.halving,
+            "space": {key: repr(distribution) for key, distribution in self.space.items()},
+            "data": {role: ShardSet(folder).checksums() for role, folder in data.items()},
+        }
+
+    def _search(self, row: str, fold_name: str, config: Config) -> Search:
+        plain = re.fullmatch(r"[\w-]{1,60}", fold_name, re.ASCII)
+        out = self.out / row / (fold_name if plain else stem_of(fold_name)) / f"seed-{config.seed}"
+        job = Job(config=config, target=self.target, source=self.source, fold=self.folds[fold_name], out=out)
+        search = Search(
+            row=row, fold_name=fold_name, job=job, space=self.space, count=self.trials, halving=self.halving
+        )
+        search.load()
+        return search
+
+
+def make_folds(
+    shards: ShardSet, left_out: Sequence[str], test: Sequence[str], **roles: Sequence[str]
+) -> dict[str, Fold]:
+    """One named split, or else a fold for each subject left out."""
+    if test or roles["train_groups"]:
+        if left_out:
+            raise InputError("--folds leaves one subject out at a time, and --test names one split. Use one of them.")
+        return {"split": make_fold(shards, test, **roles)}
+    named = {role: match_subjects(shards, roles[role]) for role in ("train", "validation")}
+    return {
+        subject: make_fold(shards, [subject], **{role: sorted(names - {subject}) for role, names in named.items()})
+        for subject in sorted(match_subjects(shards, left_out or ["*"]))
+    }

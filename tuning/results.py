@@ -1,0 +1,119 @@
+"""A study's finished runs, gathered into tables."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from trainer.metrics import METRICS, from_sums, sums
+from trainer.names import METRICS_FILE, PREDICTIONS
+from trainer.results import levels_of, read_run_results
+from trainer.summary import LEVELS
+from tuning.plan import Study
+from tuning.search import Search
+from tuning.statistics import WAYS, estimate, mean_of, resampled
+from tuning.tables import Table
+
+ZERO = "always zero"
+NAMES = [name.upper() for name in METRICS]
+
+
+class Results:
+    def __init__(self, study: Study, searches: list[Search]) -> None:
+        self.study, self.searches = study, searches
+        self.rows = list(dict.fromkeys(search.row for search in searches))
+        self.subjects = sorted({subject for fold in study.folds.values() for subject in fold.test})
+        self.sums: dict[tuple[str, str], np.ndarray] = defaultdict(
+            lambda: np.zeros((len(study.seeds), len(self.subjects), 7))
+        )
+        """Per row and level, with axes seed, subject and `metrics.sums`."""
+        self.scores = {search: result.read(METRICS_FILE) for search in searches if (result := search.result)}
+        self.shown: list[tuple[pd.DataFrame, pd.DataFrame]] = []
+        """The predictions of the first row and seed."""
+        for search in self.scores:
+            assert search.result
+            tables, seed = read_run_results(search.result.path / PREDICTIONS), study.seeds.index(search.job.config.seed)
+            if (search.row, seed) == (self.rows[0], 0):
+                self.shown.append(tables)
+            for level, pairs in levels_of(*tables).items():
+                for subject, own in pairs.groupby("subject"):
+                    place = seed, self.subjects.index(subject)
+                    self.sums[search.row, level][place] = sums(own["truth"], own["prediction"])
+                    self.sums[ZERO, level][place] = sums(own["truth"], np.zeros(len(own)))
+        self.levels = [level for level in LEVELS if (ZERO, level) in self.sums] or ["frame"]
+
+    def summary(self, levels: list[str], ways: tuple[str, ...] = WAYS) -> Table:
+        rows = []
+        for level in levels:
+            for way in ways:
+                for row in [*self.rows, ZERO]:
+                    own, totals = [search for search in self.searches if search.row == row], self.sums[row, level]
+                    runs = f"{sum(search in self.scores for search in own)} of {len(own)}" if own else ""
+                    values = resampled(totals, way)
+                    rows.append(
+                        [row, level, way, runs, *(estimate(values[m]) if totals.any() else "missing" for m in METRICS)]
+                    )
+        return Table(("Row", "Level", "Averaging", "Results", *NAMES), rows)
+
+    def differences(self) -> Table:
+        """Each pair of rows, on the seeds and subjects that both have."""
+        rows, level, names = [], self.levels[0], [*self.rows, ZERO]
+        for index, first in enumerate(names):
+            for second in names[index + 1 :]:
+                a, b = self.sums[first, level], self.sums[second, level]
+                if (both := (a[..., :1] > 0) & (b[..., :1] > 0)).any():
+                    one, other = resampled(a * both, "pooled"), resampled(b * both, "pooled")
+                    rows.append([first, second, *(estimate(one[m] - other[m]) for m in METRICS)])
+        return Table(("Row", "Minus", *NAMES), rows)
+
+    def per_subject(self) -> Table:
+        rows, level = [], self.levels[0]
+        zero = mean_of(from_sums(self.sums[ZERO, level])["mae"], 0)
+        for row in self.rows:
+            values = {name: mean_of(value, 0) for name, value in from_sums(self.sums[row, level]).items()}
+            for i, subject in enumerate(self.subjects):
+                gap = "undefined" if self.sums[row, level][:, i].any() else "missing"
+                figures = [*(values[m][i] for m in METRICS), zero[i]]
+                rows.append([row, subject, *(round(float(x), 3) if np.isfinite(x) else gap for x in figures)])
+        return Table(("Row", "Subject", *NAMES, "MAE of zero"), rows)
+
+    def without_pain(self) -> list[str]:
+        count, _, _, squares = self.sums[ZERO, self.levels[0]].sum(axis=0).T[:4]
+        return [subject for subject, n, ss in zip(self.subjects, count, squares, strict=True) if n and not ss]
+
+    def chosen(self) -> Table:
+        keys = list(self.study.space or ["optimizer.lr", "lambda.shape", "lambda.ceiling"])
+        rows = []
+        for search in self.searches:
+            cells: list[object] = ["missing", *[""] * (3 + len(keys))]
+            if winner := search.winner:
+                flat, scores = search.job_of(winner).config.flat(), self.scores[search]
+                cells = [
+                    winner.number,
+                    round(scores["validation_ccc"], 3),
+                    scores["best_step"],
+                    sum(t.steps for t in search.trials),
+                ]
+                cells += [float(f"{flat[key]:.3g}") if isinstance(flat[key], float) else str(flat[key]) for key in keys]
+            rows.append([search.row, search.fold_name, search.job.config.seed, *cells])
+        return Table(
+            ("Row", "Fold", "Seed", "Trial", "Validation CCC", "Best step", "Steps in all trials", *keys), rows
+        )
+
+    def ranking(self) -> Table:
+        """Action units by their attribution on training data, as the mean over the first row's runs."""
+        sizes = [
+            scores["attribution"]["units"]
+            for s, scores in self.scores.items()
+            if s.row == self.rows[0] and "attribution" in scores
+        ]
+        means = pd.DataFrame(sizes).mean().sort_values(ascending=False)
+        return Table(("Unit", "Mean absolute contribution"), [[unit, round(size, 4)] for unit, size in means.items()])
+
+    def groups(self, group_of: dict[str, str]) -> Table:
+        rows = []
+        for group in sorted({group_of[subject] for subject in self.subjects} - {""}):
+            for row in self.rows:
+                own = self.sums[row, self.levels[0]][:, [group_of[subject] == group for subject in self.subjects]]
+                rows.append([row, group, *map(estimate, resampled(own, "pooled").values())])
+        return Table(("Row", "Group", *NAMES), rows)

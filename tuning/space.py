@@ -1,0 +1,93 @@
+"""What a search may vary."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import optuna
+import yaml
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from shards.errors import InputError
+from trainer.config import Config
+
+Space = dict[str, BaseDistribution]
+Params = dict[str, Any]
+LAMBDA_SPACE: Space = {
+    "lambda.shape": CategoricalDistribution(["ganin", "linear", "constant"]),
+    "lambda.ceiling": FloatDistribution(0.01, 1, log=True),
+    "lambda.steepness": FloatDistribution(5, 30, log=True),
+    "lambda.delay": FloatDistribution(0, 0.1),
+}
+PAPER = {
+    "optimizer.lr": 1e-3,
+    "lambda.shape": "ganin",
+    "lambda.ceiling": 1.0,
+    "lambda.steepness": 10.0,
+    "lambda.delay": 0.0,
+}
+RANDOM_TRIALS = 6
+
+
+def searches_lambda(config: Config) -> bool:
+    """`uda` is validated on source people, and they would always vote for lambda = 0."""
+    return config.scenario in ("wsda", "supervised-da")
+
+
+def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str] = ()) -> Space:
+    """The rate and lambda, less the keys that the user fixed, plus KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C."""
+    rate = config.optimizer.lr
+    space: Space = {"optimizer.lr": FloatDistribution(rate / 5, rate * 5, log=True)}
+    space = {
+        key: one for key, one in (space | (LAMBDA_SPACE if searches_lambda(config) else {})).items() if key not in fixed
+    }
+    for text in extra:
+        key, _, values = text.partition("=")
+        if key in ("scenario", "seed") or (key.startswith("lambda.") and not searches_lambda(config)):
+            raise InputError(
+                f"--search {text}: validation scores cannot choose '{key}' in this scenario. Leave it out."
+            )
+        try:
+            space[key], samples = _parse(values, type(config.flat().get(key)) is int)
+        except (ValueError, yaml.YAMLError):
+            raise InputError(f"--search {text}: write KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C.") from None
+        for sample in samples:
+            config.changed({key: sample}, f"--search {text}")
+    return space
+
+
+def _parse(text: str, whole: bool) -> tuple[BaseDistribution, list[Any]]:
+    if ":" not in text:
+        choices = yaml.safe_load(f"[{text}]")
+        return CategoricalDistribution(choices), choices
+    log, ends = text.startswith("log:"), text.removeprefix("log:").split(":")
+    if whole:
+        low, high = map(int, ends)
+        return IntDistribution(low, high, log=log), ends
+    lowest, highest = map(float, ends)
+    return FloatDistribution(lowest, highest, log=log), ends
+
+
+def first_trials(config: Config) -> list[Params]:
+    """The paper's own setting, no adaptation at all, and the config as it stands."""
+    return [PAPER, {"lambda.ceiling": 0.0}, {}] if searches_lambda(config) else [{}]
+
+
+def suggest(space: Space, history: Iterable[tuple[Config, float]], seed: int) -> Params:
+    """Optuna's next point. Its study is rebuilt from the scores each time, so there is nothing to pickle."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(
+        direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+    )
+    for config, score in history:
+        flat = config.flat()
+        inside = {key: one for key, one in space.items() if _holds(one, flat[key])}
+        study.add_trial(
+            optuna.trial.create_trial(params={key: flat[key] for key in inside}, distributions=inside, value=score)
+        )
+    return study.ask(space).params
+
+
+def _holds(distribution: BaseDistribution, value: Any) -> bool:
+    if isinstance(distribution, FloatDistribution | IntDistribution):
+        return value is not None and distribution.low <= value <= distribution.high
+    return isinstance(distribution, CategoricalDistribution) and value in distribution.choices

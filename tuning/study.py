@@ -1,0 +1,136 @@
+"""Run a study, or continue it."""
+
+import time
+import uuid
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shards import files
+from shards.errors import InputError
+from shards.format import ShardSet
+from shards.workers import cores
+from trainer.config import flatten
+from trainer.data import load_data
+from trainer.run_folder import RunFolder, claim_empty, refuse_changes
+from trainer.summary import Say, shown
+from tuning.cluster import Resources, connected, run_searches
+from tuning.nesting import StudyTracker
+from tuning.plan import Study
+from tuning.report import write_study_report
+from tuning.search import KEEP, RUNGS, Leg, Search
+from tuning.tables import Table
+
+RECORD = "study.json"
+
+
+@dataclass(frozen=True)
+class StudyOutcome:
+    table: Table
+    missing: list[str]
+    tracking: str
+
+
+def run_study(study: Study, resources: Resources, say: Say) -> StudyOutcome:
+    def announce(leg: Leg) -> None:
+        search, trial = leg.search, leg.trial
+        news = "scored" if leg.until is None else f"validation CCC {shown(trial.scores[-1] if trial.scores else None)}"
+        name = f"{search.row}, fold {search.fold_name}, seed {search.job.config.seed}" + f", trial {trial.number}" * (
+            search.count > 1
+        )
+        say(f"{name}: failed. {trial.error}" if trial.error else f"{name}: step {trial.steps}, {news}")
+
+    with files.owning(study.out):
+        searches = study.searches()
+        _check_data(study, searches)
+        tracker, status = StudyTracker(study, _begin(study), searches), "KILLED"
+        try:
+            later = study.follow_ups(searches)
+            if not all(search.result for search in [*searches, *later]):
+                with connected(resources.address):
+                    run_searches(list(searches), resources, study.out / ".tune", announce)
+                    searches += (later := study.follow_ups(searches))
+                    if later:
+                        run_searches(later, resources, study.out / ".tune", announce)
+            else:
+                searches += later
+            table, missing = write_study_report(study, searches)
+            status = "FINISHED"
+        except Exception:
+            status = "FAILED"
+            raise
+        finally:
+            tracking = tracker.close(status)
+    return StudyOutcome(table, missing, tracking)
+
+
+def _begin(study: Study) -> str:
+    """The study's id. A folder that was started with other settings, folds or data is refused."""
+    identity, folds = study.identity(), {name: fold.model_dump() for name, fold in study.folds.items()}
+    stored: dict[str, Any] = {"id": uuid.uuid4().hex, "folds": {}} | identity
+    if (study.out / RECORD).is_file():
+        stored = RunFolder(study.out).read(RECORD)
+    else:
+        claim_empty(study.out, {})
+    record = identity | {"id": stored["id"], "folds": stored["folds"] | folds}
+    refuse_changes(study.out, flatten(stored | {"folds": folds | stored["folds"]}), flatten(record))
+    files.write_json(study.out / RECORD, record)
+    return str(record["id"])
+
+
+def _check_data(study: Study, searches: list[Search]) -> None:
+    """Damage, or a mistake that would fail every run, is reported before anything starts."""
+    for folder in filter(None, (study.target, study.source)):
+        for shard in ShardSet(folder).shards:
+            shard.verify()
+    errors = []
+    for search in searches[: 2 * len(study.rows)]:
+        try:
+            data = load_data(search.job)
+            if study.kind == "bags" and any(one.shard.labels[data.card.label].intervals for one in data.target):
+                raise InputError(f"{study.target}: its bags are fixed intervals. Bag lengths need frame labels alone.")
+            return
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def dry_run(study: Study, resources: Resources, say: Say) -> None:
+    searches = study.searches()
+    _check_data(study, searches)
+    waiting = [search for search in searches if not search.result]
+    for search in searches:
+        fold, trials = search.job.fold, f"{search.count} trials, " * (search.count > 1)
+        subjects = f"{len(fold.train)} train, {len(fold.validation)} validate, {len(fold.test)} test"
+        say(f"{search.job.out.relative_to(study.out)}: {trials}{subjects}" + " (finished)" * (search not in waiting))
+    runs = float(study.trials)
+    if study.trials > 1 and study.halving:
+        starts = (0, *RUNGS[:-1])
+        runs = sum(
+            max(1, runs * KEEP**i) * (end - start) for i, (start, end) in enumerate(zip(starts, RUNGS, strict=True))
+        )
+    count = len(waiting) * (1 + len(study.sizes) * (study.kind == "features"))
+    steps = round(count * runs * study.config.steps)
+    step_s, at_once = _time_a_step(searches[0], resources)
+    minutes = steps * step_s / min(at_once, max(1, count * study.trials)) / 60
+    say(f"{count} results to go, about {steps:,} training steps of {step_s:.2f} s.")
+    say(f"Estimate: {minutes:,.0f} minutes on this machine, with up to {at_once} runs at a time.")
+
+
+def _time_a_step(search: Search, resources: Resources) -> tuple[float, int]:
+    """Seconds per step, from two short rounds of two spans, and how many runs fit on this machine."""
+    import torch
+
+    from trainer.loop import Trainer
+    from trainer.ranks import join
+
+    ranks, config = join(launched=False), search.job.config
+    batch = config.batch if ranks.device.type == "cuda" or config.model.size <= 64 or config.model.kind != "i3d" else 2
+    short = config.changed({"model.weights": "random", "batch": batch, "round_steps": 2, "augment.hold": 0})
+    torch.set_num_threads(1)
+    trainer = Trainer(replace(load_data(search.job.model_copy(update={"config": short})), validation=[]), ranks)
+    trainer.train_round(lambda *_: None)
+    began = time.perf_counter()
+    trainer.train_round(lambda *_: None)
+    step_s = (time.perf_counter() - began) / 2 * config.batch / batch / resources.devices
+    fit = max(1, (torch.cuda.device_count() or cores()) // resources.devices)
+    return step_s, resources.parallel or fit

@@ -1,0 +1,64 @@
+"""A table as CSV, Markdown and LaTeX. A subject's name stays text in each."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shards import files
+from trainer.results import write_csv
+from tuning.statistics import Estimate
+
+LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+}
+LATEX |= {special: f"\\{special}" for special in "&%$#_{}"}
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: list[list[Any]]
+
+
+def write_table(stem: Path, table: Table) -> None:
+    _write_csv(stem.with_suffix(".csv"), table)
+    text = [[" ".join(str(cell).split()) for cell in row] for row in [table.header, *table.rows]]
+
+    markdown = [
+        "| " + " | ".join(re.sub(r"([\\`*_<>|&$~]|\](?=[(\[]))", r"\\\1", cell) for cell in row) + " |" for row in text
+    ]
+    files.write(stem.with_suffix(".md"), "\n".join([markdown[0], "|---" * len(text[0]) + "|", *markdown[1:], ""]))
+
+    head, *body = (" & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\" for row in text)
+    lines = [
+        rf"\begin{{tabular}}{{{'l' * len(text[0])}}}",
+        r"\hline",
+        head,
+        r"\hline",
+        *body,
+        r"\hline",
+        r"\end{tabular}",
+        "",
+    ]
+    files.write(stem.with_suffix(".tex"), "\n".join(lines))
+
+
+def _write_csv(path: Path, table: Table) -> None:
+    """An estimate becomes three columns of numbers."""
+    wide = {i for row in table.rows for i, cell in enumerate(row) if isinstance(cell, Estimate)}
+
+    def cells(index: int, cell: Any) -> list[Any]:
+        if isinstance(cell, Estimate):
+            return [round(number, 4) for number in (cell.value, cell.low, cell.high)]
+        return [cell, "", ""] if index in wide else [cell]
+
+    header = [
+        f"{name}{end}" for i, name in enumerate(table.header) for end in ("", " low", " high")[: 3 if i in wide else 1]
+    ]
+    write_csv(path, header, ([part for i, cell in enumerate(row) for part in cells(i, cell)] for row in table.rows))

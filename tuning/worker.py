@@ -1,0 +1,58 @@
+"""One leg of a run on a Ray worker. Run as a module, it is one rank of a leg with several devices."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import uuid
+from typing import Any
+
+from shards.errors import InputError
+from trainer.data import Job
+from trainer.ranks import join, leave
+from trainer.run import train_leg
+from trainer.run_folder import RunFolder
+
+
+def run_leg(order: dict[str, Any]) -> dict[str, Any]:
+    """The best validation score so far and the steps taken, or the error."""
+    job = Job.model_validate_json(order["job"])
+    try:
+        if order["devices"] == 1:
+            train_leg(job, join(launched=False), order["until"])
+        else:
+            _launch(order)
+    except (InputError, OSError) as error:
+        return {"error": str(error)}
+    rounds = [row for row in RunFolder(job.out).journal()[0] if "validation/ccc" in row]
+    return {"score": max(row["validation/ccc"] or 0.0 for row in rounds), "steps": rounds[-1]["step"]}
+
+
+def _launch(order: dict[str, Any]) -> None:
+    """Not through `deepspeed --num_gpus`, which would discard the devices that Ray assigned."""
+    count = order["devices"]
+    threads = max(1, int(os.environ.get("OMP_NUM_THREADS", count)) // count)
+    shared = {"WORLD_SIZE": count, "LOCAL_SIZE": count, "OMP_NUM_THREADS": threads, "MASTER_PORT": uuid.uuid4().hex}
+    ranks = [
+        subprocess.Popen(
+            [sys.executable, "-m", __name__, json.dumps(order)],
+            env=os.environ | {key: str(value) for key, value in (shared | {"RANK": rank, "LOCAL_RANK": rank}).items()},
+        )
+        for rank in range(count)
+    ]
+    try:
+        while None in (codes := [rank.poll() for rank in ranks]) and not any(codes):
+            time.sleep(0.1)
+    finally:
+        for rank in ranks:
+            rank.kill()
+            rank.wait()
+    if any(codes):
+        raise ChildProcessError(f"a rank ended with status {next(filter(None, codes))}; its message is in Ray's log")
+
+
+if __name__ == "__main__":
+    given, own = json.loads(sys.argv[1]), join(launched=True)
+    train_leg(Job.model_validate_json(given["job"]), own, given["until"])
+    leave(own)
