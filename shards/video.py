@@ -95,9 +95,18 @@ def _decode(media: Path | str, container: InputContainer, stream: av.VideoStream
         yield round(time_s, 6), image if turn is None else cv2.rotate(image, turn)
     if time_s < 0:
         raise InputError(f"{media}: no frame could be decoded. Copy or export it again.")
-    promised_s = float((stream.duration or 0) * (stream.time_base or 0))
-    if "mp4" in container.format.name and time_s + lasts_s < 0.9 * promised_s - 0.5:
+    promised_s = _promised_s(container, stream)
+    if time_s + lasts_s + (origin_s or 0) < 0.9 * promised_s - 0.5:
         raise InputError(f"{media}: cut off after {time_s:.1f} of {promised_s:.1f} s. Copy it again.")
+
+
+def _promised_s(container: InputContainer, stream: av.VideoStream) -> float:
+    """The picture's length where the header states it. These formats otherwise end without an error when cut."""
+    if container.format.name == "avi":
+        return float(stream.frames * (stream.time_base or 0))
+    if clock := re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", "")):
+        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])
+    return float((stream.duration or 0) * (stream.time_base or 0)) if "mp4" in container.format.name else 0
 
 
 def _read_image(path: Path) -> np.ndarray:

@@ -34,6 +34,7 @@ class TrainingData:
     source: list[Series]
     target: list[Series]
     validation: list[Series]
+    bags_without_face: int
 
     def everything(self) -> list[Series]:
         return [*self.source, *self.target, *self.validation]
@@ -72,6 +73,8 @@ def load_data(job: Job) -> TrainingData:
     return TrainingData(
         card=card,
         source=source,
+        bags_without_face=sum(series.bags_without_face for series in [*labelled, *validation])
+        * (scenario.target == "bags"),
         target=[series for series in target if series.timeline.seen.any()],
         validation=[series for series in validation if len(series.labels())],
     )

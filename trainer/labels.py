@@ -41,7 +41,7 @@ class LabelReader:
         if not label.times_s:
             return np.full(len(wanted_s), np.nan)
         times_s = np.array(label.times_s)
-        spacing_s = max(_spacing(times_s), _spacing(wanted_s))
+        spacing_s = _spacing(times_s)
         closest = np.searchsorted((times_s[1:] + times_s[:-1]) / 2, wanted_s)
         # Labels much sparser than frames are spot checks: each holds for its own frame alone.
         reach_s = 0.75 * spacing_s if spacing_s <= 2 * NEAR_S else 0.5 * _spacing(wanted_s) + 1e-6

@@ -31,6 +31,8 @@ class Stream:
         self.steps: list[Any] = []
         self.first = 0
         """The step that `steps` starts with."""
+        self.shown = -1
+        """The latest step with a face of its own. One after it may still get its face from a later frame."""
         self.waiting: deque[tuple[int, float, int | None]] = deque()
         self.origin_s: float | None = None
 
@@ -51,24 +53,21 @@ class Stream:
                 self.steps, self.first = self.steps[-1:], start
             if item is not None and not self.steps:
                 self.steps, self.first = [item], start
-            if self.steps:
-                missing = step - self.first - len(self.steps)
-                self.steps += self.steps[-1:] * missing + [item] * (item is not None and missing >= 0)
+            self.steps += self.steps[-1:] * (step + 1 - self.first - len(self.steps))
+            if item is not None and step > self.shown:
+                self.steps[-1], self.shown = item, step
             self.waiting.append((frame, time_s - self.origin_s, None if item is None else step))
         return scored + self._score(finished=False)
 
-    def close(self, last_s: float) -> list[Scored]:
-        if self.steps:
-            self.steps += self.steps[-1:] * (
-                int(step_of(last_s, self.network.card.config.fps)) + 1 - self.first - len(self.steps)
-            )
+    def close(self) -> list[Scored]:
         return self._score(finished=True)
 
     @torch.no_grad()
     def _score(self, finished: bool) -> list[Scored]:
         network, (before, after), stride = self.network, self.network.reach, self.network.stride
         end = self.first + len(self.steps)
-        ready = end if finished else end - end % stride - after
+        settled = end if self.shown == end - 1 else end - 1
+        ready = end if finished else settled - settled % stride - after
         scored: list[Scored] = []
         scores: list[float] = []
         while self.waiting and ((step := self.waiting[0][2]) is None or step < ready):
@@ -78,7 +77,7 @@ class Stream:
                 scores = network.to_scores(levels)[0].tolist()
             frame, time_s, _ = self.waiting.popleft()
             scored.append((frame, time_s, None if step is None else scores[step - self.first]))
-        oldest = min(ready, end - 1)
+        oldest = self.waiting[0][2] or 0 if self.waiting else end - 1
         if (drop := oldest - oldest % stride - before - self.first) > 0:
             self.steps, self.first = self.steps[drop:], self.first + drop
         return scored
@@ -106,8 +105,7 @@ def live_units(
                 own_columns(model.card, parser.units, parser.name)
             yield stream.push(rows)
         yield stream.push([*parser.feed([rest]), *parser.close()])
-        assert parser.moment
-        yield stream.close(parser.moment[1])
+        yield stream.close()
 
     stream = Stream(model.network, prepare)
     return stream.lag_s, run()
@@ -130,7 +128,7 @@ def live_video(model: Model, address: str, face: str, reference: Path | None) ->
             if crop.pixels is not None:
                 median.add(crop.pixels)
             yield stream.push([(frame, crop.time_s, None if crop.pixels is None else to_jpeg(crop.pixels))])
-        yield stream.close(crop.time_s)
+        yield stream.close()
 
     stream = Stream(model.network, prepare)
     return stream.lag_s, run()

@@ -38,5 +38,7 @@ class Muon(torch.optim.AdamW):
             updates = orthogonalised(torch.stack([direction for _, direction in pairs]))
             size = 0.2 * max(updates.shape[1:]) ** 0.5
             for (weight, _), update in zip(pairs, updates, strict=True):
-                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
+                weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(
+                    update.reshape(weight.shape), alpha=group["lr"] * size
+                )
         super().step()

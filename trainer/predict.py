@@ -18,8 +18,9 @@ from shards.workers import cores
 from trainer.card import Card
 from trainer.episodes import Episode, find_episodes
 from trainer.labels import TOP_LEVEL
+from trainer.memory import keep_freed_memory
 from trainer.model_file import load_model
-from trainer.ranks import best_device, keep_freed_memory
+from trainer.ranks import best_device
 from trainer.scoring import Footage, Scorer
 
 

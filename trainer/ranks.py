@@ -1,8 +1,6 @@
 """The processes of one run: how they meet, share work, and end together."""
 
-import ctypes
 import os
-import platform
 import sys
 import tempfile
 import threading
@@ -20,6 +18,7 @@ from torch import Tensor
 
 from shards.errors import InputError
 from shards.workers import cores, die_with_parent
+from trainer.memory import keep_freed_memory
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -77,14 +76,6 @@ class Ranks:
 def best_device(index: int = 0) -> torch.device:
     use_gpu = torch.cuda.is_available() and os.environ.get("DS_ACCELERATOR") != "cpu"
     return torch.device("cuda", index) if use_gpu else torch.device("cpu")
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each freed activation back to the system, and faulting it in again costs a third of a step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @cache

@@ -91,7 +91,7 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
     checkpoint, notices = ranks.first(lambda: load_checkpoint(folder.checkpoints))
     if checkpoint:
         notices.append(f"Resuming from step {checkpoint.progress.step}.")
-    if left_out := sum(series.bags_without_face for series in data.everything()):
+    if left_out := data.bags_without_face:
         notices.append(f"{left_out} training and validation bags are mostly without a face, and are left out.")
     for notice in notices:
         say(notice)

@@ -47,7 +47,9 @@ class Network(nn.Module):
         else:
             self.front = ContrastInput(model.size) if model.input == "contrast" else RgbInput()
             frozen = model.norm == "frozen"
-            self.backbone = I3D(self.front.channels, model.width, model.time_kernels, model.time_strides, frozen, model.blocks)
+            self.backbone = I3D(
+                self.front.channels, model.width, model.time_kernels, model.time_strides, frozen, model.blocks
+            )
         channels, self.dropout = self.backbone.channels, nn.Dropout(model.dropout)
         names = dict.fromkeys([self.scenario.test_head, *[self.scenario.source_head] * self.scenario.source])
         self.heads = nn.ModuleDict({name: nn.Linear(channels, self.objective.outputs) for name in names})

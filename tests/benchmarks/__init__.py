@@ -1,0 +1,1 @@
+"""`python -m tests.benchmarks --help`. docs/performance.md holds the figures."""

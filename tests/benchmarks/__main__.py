@@ -1,0 +1,30 @@
+"""Run benchmarks on an idle machine. Each prints medians, spreads and ratios."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import step, training, units, video
+
+BENCHMARKS = {
+    "step": lambda *_: step.main(),
+    **{work.__name__: work for work in (video.faces, video.shard, video.predict, video.length, units.shallow)},
+    **{
+        work.__name__: work
+        for work in (training.search, training.accuracy, training.loading, training.ranks, training.scale)
+    },
+}
+
+parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+parser.add_argument("--video", type=Path, required=True, help="a video of one face")
+parser.add_argument("--target", type=Path, required=True, help="shards of 25 subjects with frame labels, at --size 64")
+parser.add_argument("--source", type=Path, required=True, help="source shards, at --size 64")
+parser.add_argument("--limit", type=int, default=1800, help="seconds after which the baseline's training is stopped")
+parser.add_argument("--steps", type=int, default=200, help="steps a trial, in the search benchmark")
+options = parser.parse_args()
+for name in options.names or BENCHMARKS:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+        BENCHMARKS[name](options, Path(scratch))

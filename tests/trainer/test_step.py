@@ -1,0 +1,101 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from shards.errors import InputError
+from tests.plain_i3d import PlainWsda, as_tuned
+from trainer.config import Lambda, Optimizer, load_config
+from trainer.data import load_data
+from trainer.loop import Trainer
+from trainer.objectives import OBJECTIVES
+from trainer.ranks import join
+from trainer.schedules import lambda_at, rate_at
+
+PAPER = ["model.weights=random", "model.dropout=0", "model.hop=1", "model.blocks=9", "augment.hold=0", "steps=10"]
+
+
+def batch_of(trainer, step):
+    spans = [trainer.sampler.place(draw, {}) for draw in trainer.sampler.draw(step)]
+    return spans, trainer.feed.inputs(spans, next(trainer.feed.load([spans])))
+
+
+def test_one_step_is_equations_6_to_9(make_job):
+    job = make_job(*PAPER, "optimizer.lr=0.1", preset="paper")
+    trainer = Trainer(load_data(job), join(launched=False))
+    plain, network = PlainWsda(width=0.06).double(), trainer.network.double()
+    network.backbone.load_state_dict(as_tuned(plain.backbone.state_dict()))
+    heads = {
+        plain.source: network.heads["source"],
+        plain.target: network.heads["target"],
+        plain.domain: network.discriminator,
+    }
+    for theirs, ours in heads.items():
+        ours.load_state_dict(theirs.state_dict())
+    spans, clips = batch_of(trainer, 2)
+    assert [span.is_source for span in spans] == [True, True, False, False]
+    frame_labels = torch.tensor(np.stack([span.series.truth[span.steps] for span in spans[:2]]))
+    bag_labels = torch.tensor([span.bags.label.item() for span in spans[2:]], dtype=torch.double)
+    assert all(span.seen.all() for span in spans)
+
+    source, target, domain = plain.terms(clips.double(), frame_labels, bag_labels)
+    strength = 2 / (1 + math.exp(-10 * 2 / 10)) - 1
+    equations = {
+        plain.backbone: source + target - strength * domain,
+        plain.source: source,
+        plain.target: target,
+        plain.domain: domain,
+    }
+    slopes = {
+        part: torch.autograd.grad(loss, list(part.parameters()), retain_graph=True) for part, loss in equations.items()
+    }
+    for part in equations:
+        for weight, slope in zip(part.parameters(), slopes[part], strict=True):
+            weight.data -= 0.1 * (slope + 1e-5 * weight.data)
+
+    trainer.step(2, spans, clips.double())
+    assert_close(dict(network.backbone.state_dict()), as_tuned(plain.backbone.state_dict()))
+    for theirs, ours in heads.items():
+        assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_non_finite_loss_stops_before_the_update_and_names_the_recordings(make_job):
+    trainer = Trainer(load_data(make_job()), join(launched=False))
+    spans, clips = batch_of(trainer, 0)
+    before = [weight.clone() for weight in trainer.network.parameters()]
+    with pytest.raises(InputError, match=f"not finite.*{spans[-1].series.shard.entry.name}"):
+        trainer.step(0, spans, clips * math.nan)
+    assert_close(list(trainer.network.parameters()), before, rtol=0, atol=0)
+
+
+def test_schedules_follow_the_paper():
+    assert lambda_at(Lambda(), 0.3) == pytest.approx(2 / (1 + math.exp(-3)) - 1)
+    assert [lambda_at(Lambda(shape="linear", steepness=2, ceiling=0.5, delay=0.5), p) for p in (0.4, 0.75, 1)] == [
+        0,
+        0.25,
+        0.5,
+    ]
+    stairs = Optimizer(lr=1, schedule="stairs")
+    assert [rate_at(stairs, epoch, 50) for epoch in (19, 20, 24, 25)] == pytest.approx([1, 0.9, 0.9, 0.81])
+
+
+def test_an_ordinal_bag_averages_the_steps_at_its_highest_level():
+    chances = torch.full((1, 4, 6), 0.02)
+    for step, (level, chance) in enumerate([(1, 0.9), (3, 0.9), (3, 0.5), (5, 0.9)]):
+        chances[0, step] = (1 - chance) / 5
+        chances[0, step, level] = chance
+    ordinal = OBJECTIVES["ordinal"]
+    pooled = ordinal.pool(chances.log(), torch.tensor([[True, True, True, False]]))
+    assert_close(pooled.softmax(dim=-1)[0], chances[0, 1:3].mean(dim=0))
+    soft = torch.exp(-((torch.arange(6.0) - 3) ** 2) / (2 * 0.3**2))
+    expected = -(soft / soft.sum() * chances[0, 1:3].mean(dim=0).log()).sum()
+    assert_close(ordinal.compare(pooled, torch.tensor([3.0]), torch.ones(1)), expected)
+
+
+def test_an_unknown_key_names_the_nearest_one():
+    for typed, meant in {"stpes": "steps", "lr": "optimizer.lr", "lambda.celing": "lambda.ceiling"}.items():
+        with pytest.raises(InputError, match=f"unknown key '{typed}'. Did you mean '{meant}'"):
+            load_config("small", [f"{typed}=1"])
+    assert load_config("small", ["optimizer.lr=1e-4"]).optimizer.lr == 1e-4

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shards.errors import InputError
+from trainer.config import load_config
+from trainer.metrics import agreement, sums
+from trainer.schedules import lambda_at
+from tuning.search import Search
+from tuning.space import PAPER, make_space
+from tuning.statistics import estimate, resampled
+from tuning.tables import Table, write_table
+
+
+def walk(job, count, score):
+    """Play a search through, reloading it from its JSON before every leg. Returns it with its last leg."""
+    while True:
+        search = Search(row="r", fold_name="f", job=job, space=make_space(job.config), count=count)
+        search.load()
+        leg = search.next_leg()
+        if leg.until is None:
+            return search, leg
+        value = score(leg)
+        search.record(leg, value or 0, leg.until, "broke" if value is None else "")
+
+
+def test_halving_finds_the_best_in_a_third_of_the_steps_and_waits_for_ramps(make_job):
+    search, last = walk(make_job("steps=100", "round_steps=10"), 16, lambda leg: leg.job.config.optimizer.lr)
+    configs = [search.job_of(trial).config for trial in search.trials]
+    assert [trial.params for trial in search.trials[:2]] == [PAPER, {"lambda.ceiling": 0}]
+    assert last.job.config.optimizer.lr == max(config.optimizer.lr for config in configs)
+    assert sum(trial.steps for trial in search.trials) <= 1600 / 3
+    for trial, config in zip(search.trials, configs, strict=True):
+        assert lambda_at(config.reversal, trial.steps / 100) >= config.reversal.ceiling / 2
+
+
+def test_the_runner_up_takes_over_from_a_failed_finalist(make_job):
+    job = make_job("steps=100", "round_steps=10")
+    search = Search(row="r", fold_name="f", job=job, space=make_space(job.config), count=3)
+    search.load()
+    while (leg := search.next_leg()).until:
+        search.record(leg, leg.trial.number, leg.until, "broke" * (leg.trial.number == 2 and leg.until == 100))
+    assert leg.trial.number == 1 and search.status(search.trials[2]) == "FAILED"
+
+
+def test_any_key_can_be_searched_but_not_udas_lambda():
+    space = make_space(load_config("shallow"), ["target.delay_s=0:6", "model.kernel=log:10:80", "model.variant=B,C"])
+    assert set(space) == {"optimizer.lr", "target.delay_s", "model.kernel", "model.variant"}
+    assert set(make_space(load_config("small", ["scenario=uda"]))) == {"optimizer.lr"}
+    for bad in ("stpes=1:2", "optimizer.lr=2:1", "model.variant=Z", "lambda.ceiling=0:1"):
+        with pytest.raises(InputError):
+            make_space(load_config("shallow"), [bad])
+
+
+@given(st.integers(0, 1000), st.integers(2, 6))
+def test_the_bootstrap_is_centred_on_the_plain_figures(seed, subjects):
+    truth, noise = np.random.default_rng(seed).normal(size=(2, subjects, 20))
+    totals = np.array([[sums(t, t + n) for t, n in zip(truth, noise, strict=True)]])
+    own = [agreement(t, t + n)["mae"] for t, n in zip(truth, noise, strict=True)]
+    mean = estimate(resampled(totals, "subject mean")["mae"])
+    assert mean.value == pytest.approx(np.mean(own)) and min(own) - 1e-9 <= mean.low <= mean.high <= max(own) + 1e-9
+    assert estimate(resampled(totals, "pooled")["pcc"]).value == pytest.approx(
+        agreement(truth.ravel(), (truth + noise).ravel())["pcc"]
+    )
+
+
+def test_names_stay_text_in_every_format(tmp_path):
+    write_table(tmp_path / "t", Table(["Subject"], [["=1+1"], [r"<b>|\input{x}_"]]))
+    assert "'=1+1" in (tmp_path / "t.csv").read_text()
+    assert r"\<b\>\|\\input{x}\_" in (tmp_path / "t.md").read_text()
+    assert r"\textbackslash{}input\{x\}\_" in (tmp_path / "t.tex").read_text()
