@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -94,7 +93,6 @@ def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | In
 
     def write(recording: Recording) -> Written:
         # One thread each: the cores are already shared out, and the crops must not depend on their number.
-        cv2.setNumThreads(1)
         if faces:
             sys.modules["torch"].set_num_threads(1)
         return writer.write(recording, count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -53,4 +54,15 @@ class Torchvision:
         return torch.stack(decode_jpeg(encoded, mode, device=self.device))
 
 
-DECODERS: dict[str, Callable[[torch.device, bool], Decoder]] = {"dali": Dali, "torchvision": Torchvision}
+class OpenCv:
+    """For scoring, where few frames are decoded and the others' start-up would not pay."""
+
+    def __init__(self, device: torch.device, grey: bool) -> None:
+        self.device, self.mode = device, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
+
+    def __call__(self, jpegs: Sequence[bytes]) -> Tensor:
+        images = np.stack([np.atleast_3d(cv2.imdecode(np.frombuffer(jpeg, np.uint8), self.mode)) for jpeg in jpegs])
+        return torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2)
+
+
+DECODERS: dict[str, Callable[[torch.device, bool], Decoder]] = {"dali": Dali, "torchvision": Torchvision, "opencv": OpenCv}

@@ -170,7 +170,7 @@ class UnitParser:
             face_id = _number(cells[self.at["face_id"]])
             if self.followed is None and worked:
                 self.followed = face_id
-            return face_id == self.followed
+            return face_id == self.followed or (self.followed is None and not self.crowded)
         if "facerectx" in self.at and worked:
             place = [_number(cells[self.at[f"facerect{part}"]]) for part in ("x", "y", "width")]
             if self.place and self.crowded and math.dist(place[:2], self.place[:2]) > self.place[2] / 2:

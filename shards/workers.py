@@ -9,6 +9,8 @@ from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
+import cv2
+
 from shards.errors import InputError
 
 Item = TypeVar("Item")
@@ -35,6 +37,7 @@ def each(
     work: Callable[[Item], Result], items: Sequence[Item], on_wait: Callable[[], None]
 ) -> Iterator[Result | InputError]:
     """Results as they finish. Workers are forked, so `work` may be a closure and imports are paid once."""
+    cv2.setNumThreads(1)  # Before the fork: a child would wait for ever on the threads of OpenCV's pool.
     context, count = multiprocessing.get_context("fork"), min(cores(), len(items))
     pool = ProcessPoolExecutor(count, context, initializer=_start, initargs=(work,))
     waiting, running = list(reversed(items)), set[Any]()

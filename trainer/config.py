@@ -35,6 +35,7 @@ class Labels(Section):
 class Model(Section):
     kind: Literal["i3d", "shallow"] = "i3d"
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
+    gain: PositiveFloat = 1
     # The I3D.
     size: Annotated[int, Field(ge=16, le=1024)] = 224
     width: Annotated[float, Field(gt=0, le=4)] = 1
@@ -42,6 +43,7 @@ class Model(Section):
     input: Literal["rgb", "contrast"] = "rgb"
     norm: Literal["batch", "frozen"] = "batch"
     blocks: Annotated[int, Field(ge=1, le=9)] = 9
+    bands: PositiveInt = 1
     hop: PositiveInt = 1
     time_kernels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (7, 3, 3, 3, 3)
     time_strides: tuple[PositiveInt, PositiveInt, PositiveInt] = (2, 2, 2)
@@ -54,8 +56,10 @@ class Model(Section):
 
 
 class Loss(Section):
-    kind: Literal["mse", "ccc", "ordinal"] = "mse"
+    kind: Literal["mse", "huber", "ccc", "ordinal"] = "mse"
+    temperature: NonNegativeFloat = 0
     ceiling: NonNegativeFloat = 0
+    calm: NonNegativeFloat = 0
     l1: NonNegativeFloat = 0
 
 
@@ -78,6 +82,7 @@ class Augment(Section):
     flip: bool = False
     pose: NonNegativeFloat = 0
     light: NonNegativeFloat = 0
+    blend: Share = 0
     hold: Share = 0
 
 
@@ -93,7 +98,7 @@ class Config(Section):
     fps: Annotated[float, Field(gt=0, le=240)] = 25
     balance: Share = 1
     clip_scores: bool = False
-    decoder: Literal["dali", "torchvision"] = "dali"
+    decoder: Literal["dali", "torchvision", "opencv"] = "dali"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     bag: Bag = Bag()
     target: Labels = Labels()

@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+from functools import cache
 from typing import Any
 
 import torch
@@ -30,13 +32,25 @@ def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.O
     return kind(groups, settings.lr, weight_decay=decay, fused=True)
 
 
+@cache
+def _deepspeed() -> Any:
+    """On import it tries to link libraries that are not needed here, and the linker complains on stderr."""
+    stderr, silence = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(silence, 2)
+    try:
+        import deepspeed
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+        os.close(silence)
+    logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+    # Otherwise a CPU run compiles a C++ extension first, and leaves 66 MB a rank in /dev/shm.
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    return deepspeed
+
+
 class Engine:
     def __init__(self, model: torch.nn.Module, config: Config, ranks: Ranks) -> None:
-        import deepspeed
-
-        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
-        # Otherwise a CPU run compiles a C++ extension first, and leaves 66 MB a rank in /dev/shm.
-        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
         self.parameters = list(model.to(ranks.device).parameters())
         self.optimizer, self.clip = make_optimizer(model, config.optimizer), config.optimizer.clip
         settings = {
@@ -45,7 +59,7 @@ class Engine:
             "zero_optimization": {"stage": 0},
             "torch_autocast": {"enabled": uses_bf16(config, ranks.device), "dtype": "bfloat16"},
         }
-        self.engine = deepspeed.initialize(model=model, optimizer=self.optimizer, config=settings)[0]
+        self.engine = _deepspeed().initialize(model=model, optimizer=self.optimizer, config=settings)[0]
 
     def __call__(self, *inputs: Any) -> Any:
         return self.engine(*inputs)

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from shards import files
-from shards.decoders import Torchvision
+from shards.decoders import OpenCv
 from trainer.charts import Curve, limits_of, render
 from trainer.figures import inline, new_figure, png
 from trainer.models.face_input import view
@@ -44,12 +44,12 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
         [part[prediction.score[part].argmax()] for part in np.array_split(faces, min(MOMENTS, len(faces)))]
     )
     maps = [grad_cam(scorer, footage, timeline, int(step)) for step in timeline.step_of_frame[frames]]
-    crops = view(Torchvision(torch.device("cpu"), grey=False)(footage.read(frames)), config.model.size)
+    crops = view(OpenCv(torch.device("cpu"), grey=False)(footage.read(frames)), config.model.size)
     strongest, figure = max(float(np.max(maps)), 1e-9), new_figure(1.5 * len(frames), 3.4)
     panels = figure.subplots(2, len(frames), squeeze=False).T
     for frame, crop, heat, (plain, marked) in zip(frames, crops, maps, panels, strict=True):
         for axes in (plain, marked):
-            axes.imshow(crop.permute(1, 2, 0).clamp(0, 1))
+            axes.imshow(crop.permute(1, 2, 0).clamp(0, 1).numpy())
             axes.set_axis_off()
         marked.imshow(heat, "inferno", vmin=0, vmax=strongest, alpha=0.6)
         plain.set_title(f"{prediction.time[frame]:.1f} s: {prediction.score[frame]:.1f}", fontsize=10)

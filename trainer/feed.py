@@ -39,27 +39,26 @@ class FaceFeed:
                 yield ahead.result()
 
     def _decode(self, spans: Sequence[Span]) -> list[Tensor]:
-        hop, decoded = self.network.hop, list[Tensor]()
-        for is_source in (True, False):  # Apart, since the two domains' crops may differ in size.
-            jpegs = [
-                [
-                    *span.series.shard.read(span.series.timeline.frame_of_step[span.steps[hop // 2 :: hop]]),
-                    span.series.shard.index.reference.tobytes(),
-                ]
-                for span in spans
-                if span.is_source == is_source
-            ]
-            if jpegs:
-                decoded += self.decoder([jpeg for span in jpegs for jpeg in span]).chunk(len(jpegs))
-        return decoded
+        """Two entries a span: its crops with its reference face, and the stranger's face."""
+        hop, wanted = self.network.hop, []
+        for span in spans:
+            shard, frames = span.series.shard, span.series.timeline.frame_of_step[span.steps[hop // 2 :: hop]]
+            wanted.append((shard.folder, [*shard.read(frames), shard.index.reference.tobytes()]))
+            wanted.append((span.stranger.folder, [span.stranger.index.reference.tobytes()]))
+        decoded = {}
+        for folder in {folder for folder, _ in wanted}:  # Apart, since two folders' crops may differ in size.
+            groups = [jpegs for owner, jpegs in wanted if owner == folder]
+            images = self.decoder([jpeg for jpegs in groups for jpeg in jpegs])
+            decoded[folder] = iter(images.split([len(jpegs) for jpegs in groups]))
+        return [next(decoded[folder]) for folder, _ in wanted]
 
     def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor:
         config, hop, views = self.network.card.config, self.network.hop, []
-        for span, crops in zip(spans, loaded, strict=True):
+        for span, crops, stranger in zip(spans, loaded[::2], loaded[1::2], strict=True):
             if span.reference:
                 crops = crops.float()
                 crops[-1] = crops[:-1][span.reference.start // hop : -(-span.reference.stop // hop)].mean(dim=0)
-            views.append(augment(crops, config.model.size, config.augment, span.seed))
+            views.append(augment(crops, stranger[0], config.model.size, config.augment, span.seed))
         faces_BTCHW = torch.stack(views)
         return self.network.prepare(faces_BTCHW[:, :-1], faces_BTCHW[:, -1])
 

@@ -11,17 +11,19 @@ from trainer.models.network import Network
 from trainer.objectives import Objective
 from trainer.sampling import Span
 
+CALM = 0.35
 
-def frame_loss(objective: Objective, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
+
+def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
     """Equation 2: the mean over spans of the mean over each span's labelled frames."""
     truth_BT = np.stack([np.where(span.seen, span.series.truth[span.steps], np.nan) for span in spans])
     known_BT = np.isfinite(truth_BT)
     weights_BT = known_BT / np.maximum(known_BT.sum(axis=1, keepdims=True), 1) / max(known_BT.any(axis=1).sum(), 1)
     labels_N, weights_N = (_like(outputs_BTK, a.ravel()) for a in (np.where(known_BT, truth_BT, 0), weights_BT))
-    return objective.compare(outputs_BTK.flatten(0, 1), labels_N, weights_N)
+    return _compare(network, outputs_BTK.flatten(0, 1), labels_N, weights_N)
 
 
-def weak_loss(objective: Objective, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
+def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
     """Equation 4: each bag's pooled output against its label. Spans weigh alike, however many bags they hold."""
     counts = np.array([len(span.bags) for span in spans])
     owner_N, steps = np.repeat(np.arange(len(spans)), counts), np.arange(outputs_BTK.shape[1])
@@ -32,14 +34,15 @@ def weak_loss(objective: Objective, outputs_BTK: Tensor, spans: Sequence[Span]) 
     allowed_NT = inside_NT & (np.stack([span.ceiling for span in spans])[owner_N] >= labels_N[:, None])
     inside_NT = np.where(allowed_NT.any(axis=1, keepdims=True), allowed_NT, inside_NT)
     outputs_NTK = outputs_BTK.index_select(0, torch.as_tensor(owner_N, device=outputs_BTK.device))
-    pooled_NK = objective.pool(outputs_NTK, torch.as_tensor(inside_NT, device=outputs_BTK.device))
-    return objective.compare(pooled_NK, _like(pooled_NK, labels_N), _like(pooled_NK, 1 / counts[owner_N] / len(spans)))
+    temperature = network.card.config.loss.temperature
+    pooled_NK = network.objective.pool(outputs_NTK, torch.as_tensor(inside_NT, device=outputs_BTK.device), temperature)
+    return _compare(network, pooled_NK, _like(pooled_NK, labels_N), _like(pooled_NK, 1 / counts[owner_N] / len(spans)))
 
 
-def ceiling_loss(intensity_BT: Tensor, spans: Sequence[Span]) -> Tensor:
-    """Equation 1 read the other way: no frame exceeds its bag's label, so a zero bag labels all its frames."""
-    ceiling_BT = _like(intensity_BT, np.stack([np.where(span.seen, span.ceiling, np.inf) for span in spans]))
-    return (intensity_BT - ceiling_BT).relu().square().sum() / ceiling_BT.isfinite().sum().clamp(min=1)
+def ceiling_loss(objective: Objective, outputs_BTK: Tensor, ceiling_BT: np.ndarray) -> Tensor:
+    """The cost of rising above a ceiling, over the steps that have one."""
+    excess_BT = (objective.readout(outputs_BTK) - _like(outputs_BTK, ceiling_BT)).relu()
+    return objective.penalty(excess_BT).sum() / max(1, int(np.isfinite(ceiling_BT).sum()))
 
 
 def domain_loss(logits_B: Tensor, is_target_B: Tensor) -> Tensor:
@@ -53,13 +56,18 @@ def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) 
     sources = sum(span.is_source for span in spans)  # They come first.
     terms, extras = {}, {}
     if scenario.source:
-        terms["source"] = frame_loss(objective, outputs[scenario.source_head][:sources], spans[:sources])
+        terms["source"] = frame_loss(network, outputs[scenario.source_head][:sources], spans[:sources])
     if scenario.target_labelled:
         target_loss = frame_loss if scenario.target == "frames" else weak_loss
-        terms["target"] = target_loss(objective, outputs["target"][sources:], spans[sources:])
+        terms["target"] = target_loss(network, outputs["target"][sources:], spans[sources:])
     if scenario.target == "bags" and settings.ceiling:
-        intensity_BT = objective.readout(outputs["target"][sources:])
-        terms["ceiling"] = settings.ceiling * ceiling_loss(intensity_BT, spans[sources:])
+        # Equation 1 read the other way: no frame exceeds its bag's label, so a zero bag labels all its frames.
+        ceiling_BT = np.stack([np.where(span.seen, span.ceiling, np.inf) for span in spans[sources:]])
+        terms["ceiling"] = settings.ceiling * ceiling_loss(objective, outputs["target"][sources:], ceiling_BT)
+    if scenario.source and scenario.target_labelled and settings.calm:
+        # Whatever the source labels measure, a face that shows none of it shows no pain.
+        calm_BT = np.stack([span.seen & (np.abs(span.series.truth[span.steps]) < CALM) for span in spans[:sources]])
+        terms["calm"] = settings.calm * ceiling_loss(objective, outputs["target"][:sources], np.where(calm_BT, 0, np.inf))
     if scenario.adversarial:
         logits_B = outputs["domain"].flatten()
         is_target_B = _like(logits_B, np.arange(len(spans)) >= sources)
@@ -73,6 +81,12 @@ def l1_penalty(network: Network) -> Tensor:
     """On the backbone's filters, as in the shallow paper."""
     filters = [weight.abs().sum() for weight in network.backbone.parameters() if weight.ndim > 1]
     return network.card.config.loss.l1 * torch.stack(filters).sum()
+
+
+def _compare(network: Network, outputs_NK: Tensor, labels_N: Tensor, weights_N: Tensor) -> Tensor:
+    if network.card.config.clip_scores and network.card.scale.low == 0 and network.objective.outputs == 1:
+        outputs_NK = torch.where(labels_N[:, None] == 0, outputs_NK.relu(), outputs_NK)  # Below zero reads as zero.
+    return network.objective.compare(outputs_NK, labels_N, weights_N)
 
 
 def _like(tensor: Tensor, values: np.ndarray) -> Tensor:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shards.format import Shard
 from trainer.bags import Bags
 from trainer.config import Config
 from trainer.data import TrainingData
 from trainer.series import NO_BAGS, Series
 
 WINDOW_STRIDE = 8
-HELD_STEPS = 4
+HELD_STEPS, HELD_CALM = 4, 0.12
 Window = tuple[int, int]
 """A pool's recording, and one of its windows."""
 
@@ -28,6 +29,8 @@ class Span:
     ceiling: np.ndarray
     reference: slice | None
     """The share of the span whose mean stands in for the person's own face; None for the recording's median."""
+    stranger: Shard
+    """Any training recording, whose face augmentation may blend in."""
     seed: int
 
 
@@ -52,6 +55,7 @@ class Pool:
         _, level, counts = np.unique(labels.round(), return_inverse=True, return_counts=True)
         self.cumulative = np.cumsum(counts[level] ** -(0.0 if is_source else config.balance))
         self.lowest = labels.min()
+        self.strong = max(min(labels.max() - 0.5, np.quantile(labels, 0.9)), self.lowest + 0.5)
 
     def _windows(self, series: Series, ceiling: np.ndarray | None) -> Bags:
         if len(series.bags):
@@ -66,6 +70,11 @@ class Pool:
     def draw(self, chances: np.ndarray) -> list[Window]:
         picks = np.searchsorted(self.cumulative, chances * self.cumulative[-1], "right")
         return [(int(self.owner[pick]), int(pick - self.first[self.owner[pick]])) for pick in picks]
+
+    def hold_share(self, window: Window) -> float:
+        """Only strong pain can be read without a reference. A few calm spans are held too, or stillness would tell."""
+        label = self.bounds(window)[2]
+        return HELD_CALM if label <= self.lowest else float(label >= self.strong and not self.is_source)
 
     def bounds(self, window: Window) -> tuple[int, int, float]:
         windows = self.windows[window[0]]
@@ -82,6 +91,7 @@ class Pool:
 class Sampler:
     def __init__(self, data: TrainingData, stride: int) -> None:
         self.config = config = data.card.config
+        self.shards = [series.shard for series in [*data.source, *data.target]]
         longest = max(len(series) for series in [*data.source, *data.target])
         self.span = -(-min(config.span, longest) // stride) * stride
         from_source = round(config.batch * config.source_share)
@@ -100,7 +110,7 @@ class Sampler:
         for pool, count in self.pools:
             chances = np.random.default_rng([config.seed, step, pool.is_source]).random((count, 3))
             draws += [
-                Draw(pool, window, bool(held < hold), int(seed * 2**53))
+                Draw(pool, window, bool(held < hold * pool.hold_share(window)), int(seed * 2**53))
                 for window, held, seed in zip(pool.draw(chances[:, 0]), chances[:, 1], chances[:, 2], strict=True)
             ]
         return draws
@@ -144,15 +154,16 @@ class Sampler:
             seen=series.timeline.seen[steps] & inside,
             bags=bags,
             ceiling=np.full(length, np.inf) if ceiling is None else ceiling[steps],
-            reference=self._reference(rng, draw.held),
+            reference=self._reference(rng, draw.held, calm=label <= pool.lowest + 0.5),
+            stranger=self.shards[rng.integers(len(self.shards))],
             seed=draw.seed,
         )
 
-    def _reference(self, rng: np.random.Generator, held: bool) -> slice | None:
+    def _reference(self, rng: np.random.Generator, held: bool, calm: bool) -> slice | None:
         """When pain lasts most of a video its median face is in pain too, so training must show such cases."""
         if held:
-            return slice(0, self.span) if rng.random() < 0.75 else None
-        if rng.random() < self.config.augment.hold:
+            return slice(0, self.span) if rng.random() < 0.9 else None
+        if calm and rng.random() < 0.6 * self.config.augment.hold:
             first = int(rng.integers(self.span))
             return slice(first, first + 2 * HELD_STEPS)
         return None

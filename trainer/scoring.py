@@ -36,7 +36,7 @@ def read_rows(footage: Footage, frames: np.ndarray) -> Tensor:
 
 
 class Scorer:
-    def __init__(self, network: Network, decoder: str = "torchvision") -> None:
+    def __init__(self, network: Network, decoder: str = "opencv") -> None:
         self.network, self.device = network, next(network.parameters()).device
         self.decoder: Decoder | None = None
         self.chunk = CHUNK_ROWS

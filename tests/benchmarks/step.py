@@ -11,7 +11,7 @@ from tests.plain_i3d import PlainWsda
 from trainer.memory import keep_freed_memory
 from trainer.models.i3d import I3D
 
-SMALL = {"inputs": 2, "width": 0.25, "time_kernels": (1, 1, 1, 3, 1), "time_strides": (1, 1, 1), "blocks": 4}
+SMALL = {"inputs": 2, "width": 0.25, "time_kernels": (1, 1, 3, 3, 1), "time_strides": (1, 1, 1), "blocks": 4}
 
 
 def stepper(shape, clip, device, tuned, bf16=False, compiled=False):

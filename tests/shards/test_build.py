@@ -6,7 +6,7 @@ import pytest
 import torch
 import webdataset
 
-from shards.decoders import Dali, Torchvision
+from shards.decoders import DECODERS
 from shards.errors import InputError
 from shards.format import INDEX, LABELS, TAR, ShardSet
 from shards.inspection import SHEET
@@ -80,6 +80,7 @@ def test_killed_sharding_ends_in_the_same_bytes(drawn, tmp_path):
 
 
 @pytest.mark.parametrize("grey", [False, True])
-def test_both_decoders_give_the_same_pixels(face_shards, grey):
+def test_all_decoders_give_the_same_pixels(face_shards, grey):
     jpegs, cpu = ShardSet(face_shards).shards[0].read(np.arange(300) % 96), torch.device("cpu")
-    assert (Dali(cpu, grey)(jpegs).int() - Torchvision(cpu, grey)(jpegs)).abs().max() <= 1
+    first, *others = (decoder(cpu, grey)(jpegs).int() for decoder in DECODERS.values())
+    assert all((first - other).abs().max() <= 1 for other in others)

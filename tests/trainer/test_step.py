@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from shards.errors import InputError
+from tests.makers import takes, write_shards
 from tests.plain_i3d import PlainWsda, as_tuned
 from trainer.config import Lambda, Optimizer, load_config
 from trainer.data import load_data
@@ -22,8 +24,9 @@ def batch_of(trainer, step):
     return spans, trainer.feed.inputs(spans, next(trainer.feed.load([spans])))
 
 
-def test_one_step_is_equations_6_to_9(make_job):
-    job = make_job(*PAPER, "optimizer.lr=0.1", preset="paper")
+def test_one_step_is_equations_6_to_9(make_job, tmp_path):
+    shards = write_shards(tmp_path, {name: replace(take, faceless=[]) for name, take in takes("abcde").items()})
+    job = make_job(*PAPER, "optimizer.lr=0.1", preset="paper", target=shards).model_copy(update={"source": shards})
     trainer = Trainer(load_data(job), join(launched=False))
     plain, network = PlainWsda(width=0.06).double(), trainer.network.double()
     network.backbone.load_state_dict(as_tuned(plain.backbone.state_dict()))
@@ -38,7 +41,6 @@ def test_one_step_is_equations_6_to_9(make_job):
     assert [span.is_source for span in spans] == [True, True, False, False]
     frame_labels = torch.tensor(np.stack([span.series.truth[span.steps] for span in spans[:2]]))
     bag_labels = torch.tensor([span.bags.label.item() for span in spans[2:]], dtype=torch.double)
-    assert all(span.seen.all() for span in spans)
 
     source, target, domain = plain.terms(clips.double(), frame_labels, bag_labels)
     strength = 2 / (1 + math.exp(-10 * 2 / 10)) - 1
@@ -87,7 +89,7 @@ def test_an_ordinal_bag_averages_the_steps_at_its_highest_level():
         chances[0, step] = (1 - chance) / 5
         chances[0, step, level] = chance
     ordinal = OBJECTIVES["ordinal"]
-    pooled = ordinal.pool(chances.log(), torch.tensor([[True, True, True, False]]))
+    pooled = ordinal.pool(chances.log(), torch.tensor([[True, True, True, False]]), 0)
     assert_close(pooled.softmax(dim=-1)[0], chances[0, 1:3].mean(dim=0))
     soft = torch.exp(-((torch.arange(6.0) - 3) ** 2) / (2 * 0.3**2))
     expected = -(soft / soft.sum() * chances[0, 1:3].mean(dim=0).log()).sum()

@@ -5,6 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from shards.geometry import MARGIN
+from trainer.models.alignment import Alignment
+from trainer.models.blur import blur, gaussian
 
 
 def view(crops_NCHW: Tensor, size: int) -> Tensor:
@@ -13,17 +15,6 @@ def view(crops_NCHW: Tensor, size: int) -> Tensor:
     margin = round(side * (1 - 1 / MARGIN) / 2)
     faces = crops_NCHW[..., margin : side - margin, margin : side - margin].float() / 255
     return faces if faces.shape[-1] == size else F.interpolate(faces, size, mode="bilinear", antialias=True)
-
-
-def gaussian(size: int, sigma: float) -> Tensor:
-    """A blur along one axis as a matrix, which is several times faster than a one-channel convolution."""
-    distance = (torch.arange(size) - torch.arange(size)[:, None]) / sigma
-    weights = torch.exp(-0.5 * distance**2) * (distance.abs() < 4)
-    return weights / weights.sum(dim=1, keepdim=True)
-
-
-def blur(images: Tensor, matrix: Tensor) -> Tensor:
-    return matrix @ (images @ matrix.T)
 
 
 class RgbInput(nn.Module):
@@ -48,12 +39,16 @@ class ContrastInput(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.register_buffer("smooth", gaussian(size, size / 16), persistent=False)
+        self.align = Alignment(size)
 
     def forward(self, faces_BTCHW: Tensor, reference_BCHW: Tensor) -> Tensor:
-        faces, reference = self._even(faces_BTCHW[:, :, 0]), self._even(reference_BCHW)
-        return torch.stack([faces, 2 * (faces - reference)], dim=-1).permute(0, 4, 1, 2, 3)
+        # In logarithms, dark skin and dim rooms keep their contrast.
+        faces, reference = ((images.clamp(min=0) + 0.05).log() for images in (faces_BTCHW[:, :, 0], reference_BCHW))
+        even = self._even(faces)
+        difference = self.align(even, faces, reference) - self._even(reference)
+        return torch.stack([even, 2 * difference], dim=-1).permute(0, 4, 1, 2, 3)
 
     def _even(self, images: Tensor) -> Tensor:
         detail = images - blur(images, self.smooth)
         contrast = blur(detail.abs(), self.smooth)
-        return detail / (contrast + contrast.mean(dim=(-2, -1), keepdim=True) + 1e-3)
+        return detail / (1.3 * contrast + 0.7 * contrast.mean(dim=(-2, -1), keepdim=True) + 1e-3)

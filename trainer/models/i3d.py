@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from trainer.models.norm import normalise
+from trainer.models.norm import BatchNorm
 
 # Per block: 1x1; 1x1 then 3x3; 1x1 then 3x3; pool then 1x1.
 BLOCKS = {
@@ -40,16 +40,13 @@ class Unit(nn.Module):
         super().__init__()
         self.kernel, self.stride, self.frozen = kernel, stride, False
         self.conv3d = nn.Conv3d(inputs, outputs, kernel, stride, bias=False)
-        self.bn = nn.BatchNorm3d(outputs, eps=1e-3)
-        self.bn.num_batches_tracked = None
+        self.bn = BatchNorm(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        weight, bn = self.conv3d.weight, self.bn
         if self.training and not self.frozen:
-            return normalise(self._convolve(x, weight, None), bn).relu_()
-        assert bn.running_var is not None and bn.running_mean is not None
-        gain = bn.weight * (bn.running_var + bn.eps).rsqrt()
-        return self._convolve(x, weight * gain.view(-1, 1, 1, 1, 1), bn.bias - gain * bn.running_mean).relu()
+            return self.bn(self._convolve(x, self.conv3d.weight, None)).relu_()
+        gain, offset = self.bn.fixed()
+        return self._convolve(x, self.conv3d.weight * gain.view(-1, 1, 1, 1, 1), offset).relu_()
 
     def _convolve(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if self.kernel == self.stride == (1, 1, 1):  # Torch's own 1x1 path would leave channels-last.
@@ -104,7 +101,8 @@ class I3D(nn.Module):
     """Clips (B C T H W) of any length and size to features (B T' C).
 
     `time_kernels` are the depths in time of the stem, the second convolution and stages 3, 4 and 5.
-    `time_strides` belong to the stem and the pools before stages 4 and 5.
+    `time_strides` belong to the stem and the pools before stages 4 and 5. `blocks` cuts the network
+    short. Features are averaged within `bands` horizontal strips, which keeps brows, eyes and mouth apart.
     """
 
     def __init__(
@@ -115,6 +113,7 @@ class I3D(nn.Module):
         time_strides: tuple[int, ...] = (2, 2, 2),
         frozen_norm: bool = False,
         blocks: int = len(BLOCKS),
+        bands: int = 1,
     ) -> None:
         super().__init__()
 
@@ -140,7 +139,8 @@ class I3D(nn.Module):
                 layers[f"MaxPool3d_{stage}a"] = pools[name]
             layers[name] = block = Mixed(self.channels, [scaled(n) for n in widths], time_kernels[stage - 1])
             self.channels = block.channels
-        self.layers = nn.ModuleDict(layers)
+        self.layers, self.bands = nn.ModuleDict(layers), bands
+        self.channels *= bands
         for module in self.modules():
             if isinstance(module, Unit):
                 module.frozen = frozen_norm
@@ -157,4 +157,6 @@ class I3D(nn.Module):
         x = x.contiguous(memory_format=torch.channels_last_3d)
         for layer in self.layers.values():
             x = layer(x)
-        return x.permute(0, 2, 3, 4, 1).mean(dim=(2, 3))
+        rows_BTHC, height, bands = x.permute(0, 2, 3, 4, 1).mean(dim=3), x.shape[3], self.bands
+        means = [rows_BTHC[:, :, i * height // bands : -(-(i + 1) * height // bands)].mean(dim=2) for i in range(bands)]
+        return torch.cat(means, dim=-1) / bands**0.5

@@ -30,6 +30,17 @@ class ReverseGradient(torch.autograd.Function):
         return -ctx.strength * grad, None
 
 
+def _head(channels: int, outputs: int, gain: float) -> nn.Linear:
+    """It starts near level 1 for any face. On a single filter it starts as a plain scale."""
+    head = nn.Linear(channels, outputs)
+    if channels == 1:
+        nn.init.constant_(head.weight, 0.5)
+    else:
+        nn.init.normal_(head.weight, std=0.06 / channels**0.5)
+    nn.init.constant_(head.bias, 1 / gain)
+    return head
+
+
 class Network(nn.Module):
     """It has only the heads that its scenario trains."""
 
@@ -48,11 +59,11 @@ class Network(nn.Module):
             self.front = ContrastInput(model.size) if model.input == "contrast" else RgbInput()
             frozen = model.norm == "frozen"
             self.backbone = I3D(
-                self.front.channels, model.width, model.time_kernels, model.time_strides, frozen, model.blocks
+                self.front.channels, model.width, model.time_kernels, model.time_strides, frozen, model.blocks, model.bands
             )
         channels, self.dropout = self.backbone.channels, nn.Dropout(model.dropout)
         names = dict.fromkeys([self.scenario.test_head, *[self.scenario.source_head] * self.scenario.source])
-        self.heads = nn.ModuleDict({name: nn.Linear(channels, self.objective.outputs) for name in names})
+        self.heads = nn.ModuleDict({name: _head(channels, self.objective.outputs, model.gain) for name in names})
         if self.scenario.adversarial:
             self.discriminator = nn.Sequential(
                 nn.Linear(channels, DISCRIMINATOR_WIDTH), nn.ReLU(), nn.Linear(DISCRIMINATOR_WIDTH, 1)
@@ -61,8 +72,7 @@ class Network(nn.Module):
         """The network reads one step in this many."""
         self.stride = self.hop * self.backbone.stride
         """Steps per output before interpolation. Spans and chunks are multiples of it."""
-        self.gain = TOP_LEVEL if card.units else 1
-        """The shallow paper's rates and penalty assume labels of about 1."""
+        self.gain = model.gain
 
     @property
     def reach(self) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Start the I3D from GoogLeNet's ImageNet weights or from the public I3D checkpoint."""
 
 import pickle
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,14 +17,12 @@ GOOGLENET_NAMES = {
     "conv1": "Conv3d_1a_7x7",
     "conv2": "Conv3d_2b_1x1",
     "conv3": "Conv3d_2c_3x3",
-    "inception": "Mixed_",
     "branch1": "b0",
     "branch2.0": "b1a",
     "branch2.1": "b1b",
     "branch3.0": "b2a",
     "branch3.1": "b2b",
     "branch4.1": "b3b",
-    ".conv.": ".conv3d.",
 }
 REMEDY = "Set model.weights to rgb_imagenet.pt or a GoogLeNet file, or to `random` to start from scratch."
 
@@ -69,10 +68,9 @@ def _read(weights: str) -> Mapping[str, Tensor]:
 
 
 def _public_name(name: str) -> str:
-    name = name.removeprefix("module.")
-    for theirs, ours in GOOGLENET_NAMES.items():
-        name = name.replace(theirs, ours) if name.startswith(theirs) or theirs[0] in "b." else name
-    return name
+    name = re.sub(r"inception(\d)(.)", lambda m: f"Mixed_{m[1]}{chr(ord(m[2]) + 1)}", name.removeprefix("module."))
+    name = re.sub(r"^conv\d|branch\d(\.\d)?", lambda m: GOOGLENET_NAMES.get(m[0], m[0]), name)
+    return name.replace(".conv.", ".conv3d.")
 
 
 def _inflate(weight: Tensor, own: Tensor) -> Tensor:

@@ -2,6 +2,6 @@
 
 from trainer.objectives.base import Objective
 from trainer.objectives.ordinal import Ordinal
-from trainer.objectives.regression import Concordance, MeanSquare
+from trainer.objectives.regression import Concordance, Huber, MeanSquare
 
-OBJECTIVES: dict[str, Objective] = {"mse": MeanSquare(), "ccc": Concordance(), "ordinal": Ordinal()}
+OBJECTIVES: dict[str, Objective] = {"mse": MeanSquare(), "huber": Huber(), "ccc": Concordance(), "ordinal": Ordinal()}

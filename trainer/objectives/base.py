@@ -12,9 +12,20 @@ class Objective(ABC):
         """The intensity per step."""
         return outputs_BTK[..., 0]
 
-    def pool(self, outputs_NTK: Tensor, inside_NT: Tensor) -> Tensor:
-        """Equation 1 of the WSDA paper: a bag is as painful as its worst frame."""
-        return outputs_NTK.masked_fill(~inside_NT[..., None], -float("inf")).amax(dim=1)
+    def pool(self, outputs_NTK: Tensor, inside_NT: Tensor, temperature: float) -> Tensor:
+        """Equation 1 of the WSDA paper: a bag is as painful as its worst frame.
+
+        Above temperature 0, the frames within about that many levels of the worst share its place. The bare
+        maximum teaches one frame a bag, which is too little when bags are few.
+        """
+        masked = outputs_NTK.masked_fill(~inside_NT[..., None], -float("inf"))
+        if not temperature:
+            return masked.amax(dim=1)
+        return ((masked.detach() / temperature).softmax(dim=1) * outputs_NTK).sum(dim=1)
+
+    def penalty(self, error: Tensor) -> Tensor:
+        """The cost of being off by so many levels."""
+        return error.square()
 
     @abstractmethod
     def compare(self, outputs_NK: Tensor, labels_N: Tensor, weights_N: Tensor) -> Tensor:

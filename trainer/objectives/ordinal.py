@@ -16,7 +16,7 @@ class Ordinal(Objective):
         """The expected level."""
         return outputs_BTK.softmax(dim=-1) @ self._levels(outputs_BTK)
 
-    def pool(self, outputs_NTK: Tensor, inside_NT: Tensor) -> Tensor:
+    def pool(self, outputs_NTK: Tensor, inside_NT: Tensor, temperature: float) -> Tensor:
         """The mean softmax of all steps that reach the bag's highest predicted level, as logits."""
         level_NT = outputs_NTK.argmax(dim=-1).masked_fill(~inside_NT, -1)
         highest_NT1 = (level_NT == level_NT.amax(dim=1, keepdim=True))[..., None]

@@ -8,7 +8,13 @@ from trainer.objectives.base import Objective
 class MeanSquare(Objective):
     def compare(self, outputs_NK: Tensor, labels_N: Tensor, weights_N: Tensor) -> Tensor:
         """The squared error of equations 2 and 4."""
-        return weights_N @ (outputs_NK[:, 0] - labels_N).square()
+        return weights_N @ self.penalty(outputs_NK[:, 0] - labels_N)
+
+
+class Huber(MeanSquare):
+    def penalty(self, error: Tensor) -> Tensor:
+        """Nearly linear beyond half a level, so a face in doubt gets its likeliest score, not an average."""
+        return (4 * error.square() + 1).sqrt() - 1
 
 
 class Concordance(Objective):

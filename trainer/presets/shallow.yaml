@@ -8,6 +8,6 @@ fps: 10
 balance: 0
 precision: fp32
 source: {transform: absolute}
-model: {kind: shallow, variant: C, kernel: 80}
+model: {kind: shallow, variant: C, kernel: 80, gain: 5}
 loss: {kind: ccc, l1: 0.01}
 optimizer: {name: rmsprop, lr: 1.0e-3, schedule: cosine}

@@ -1,8 +1,8 @@
-# A narrow I3D at 64 px, for a CPU. It downloads nothing.
+# A narrow I3D at 64 px, for a CPU. It downloads nothing. docs/accuracy.md says what each part is worth.
 scenario: wsda
-steps: 400
-round_steps: 100
-batch: 12
+steps: 1200
+round_steps: 120
+batch: 20
 source_share: 0.25
 balance: 0.5
 clip_scores: true
@@ -12,10 +12,13 @@ model:
   width: 0.25
   weights: random
   input: contrast
-  hop: 4
-  time_kernels: [1, 1, 1, 3, 1]
+  blocks: 4
+  bands: 4
+  gain: 4
+  hop: 8
+  time_kernels: [1, 1, 3, 3, 1]
   time_strides: [1, 1, 1]
-loss: {ceiling: 1}
-optimizer: {name: adamw, lr: 2.0e-3, weight_decay: 0.05, schedule: cosine, clip: 5}
+loss: {kind: huber, temperature: 0.7, ceiling: 1, calm: 0.3}
+optimizer: {name: muon, lr: 1.5e-2, weight_decay: 0.2, schedule: cosine, clip: 5}
 lambda: {ceiling: 0.1}
-augment: {flip: true, pose: 0.5, light: 0.5, hold: 0.2}
+augment: {flip: true, pose: 1, light: 1, blend: 0.5, hold: 0.5}

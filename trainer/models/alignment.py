@@ -1,0 +1,74 @@
+"""Lay each face on its reference face before the two are subtracted.
+
+The tracker registers without perspective, and to a mean that is still forming. What it leaves would show in
+the difference as false expression. This is Lucas and Kanade's method, batched, with no matrix inverse, which
+ONNX lacks.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from trainer.models.blur import gaussian
+
+SIDE, ROUNDS, FARTHEST = 24, 5, 0.3
+
+
+def _motions(side: int) -> tuple[Tensor, Tensor]:
+    """The pixels' places (P 2), and the eight ways that a tilting plane moves them (8 P 2)."""
+    axis = (torch.arange(side) * 2 + 1) / side - 1
+    x, y = (values.flatten() for values in torch.meshgrid(axis, axis, indexing="xy"))
+    one, zero = torch.ones_like(x), torch.zeros_like(x)
+    flows = [(one, zero), (zero, one), (x, zero), (y, zero), (zero, x), (zero, y), (x * x, x * y), (x * y, y * y)]
+    return torch.stack([x, y], dim=-1), torch.stack([torch.stack(flow, dim=-1) for flow in flows])
+
+
+class Alignment(nn.Module):
+    places: Tensor
+    flows: Tensor
+    coarse_places: Tensor
+    coarse_flows: Tensor
+    shrink: Tensor
+    surround: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        shrink = F.interpolate(gaussian(size, size / 40).T[None], SIDE, mode="linear")[0].T.contiguous()
+        names = ("places", "flows", "coarse_places", "coarse_flows", "shrink", "surround")
+        for name, buffer in zip(names, (*_motions(size), *_motions(SIDE), shrink, gaussian(SIDE, 3)), strict=True):
+            self.register_buffer(name, buffer, persistent=False)
+
+    def forward(self, images_BTHW: Tensor, faces_BTHW: Tensor, reference_B1HW: Tensor) -> Tensor:
+        """Move `images` in the way that lays `faces` on the reference."""
+        faces, reference = self._coarse(faces_BTHW), self._coarse(reference_B1HW)
+        solver_BP8 = self._solver(reference)
+        amounts_BT8 = faces.new_zeros(*faces.shape[:2], 8)
+        for done in range(ROUNDS):
+            moved = _warp(faces, self.coarse_places, self.coarse_flows, amounts_BT8) if done else faces
+            amounts_BT8 = (amounts_BT8 - (moved - reference).flatten(2) @ solver_BP8).clamp(-FARTHEST, FARTHEST)
+        return _warp(images_BTHW, self.places, self.flows, amounts_BT8)
+
+    def _coarse(self, images: Tensor) -> Tensor:
+        small = self.shrink @ (images @ self.shrink.T)
+        detail = small - self.surround @ (small @ self.surround.T)
+        return detail / (detail.abs().mean(dim=(-2, -1), keepdim=True) + 1e-3)
+
+    def _solver(self, reference_B1HW: Tensor) -> Tensor:
+        """The least-squares map from a difference image to the motion that caused it. The rim does not count."""
+        padded = F.pad(reference_B1HW, (1, 1, 1, 1), mode="replicate")
+        slopes = [padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2], padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]]
+        effects_B8P = (torch.stack(slopes, dim=-1).flatten(2, 3) * self.coarse_flows).sum(dim=-1) * (SIDE / 4)
+        weighted_B8P = effects_B8P * (1 - self.coarse_places**2).prod(dim=-1)
+        identity = torch.eye(8, device=padded.device)
+        normal, solver = weighted_B8P @ effects_B8P.mT + identity, weighted_B8P
+        for row in range(8):  # Gauss-Jordan; the matrix is positive definite, so no pivoting is needed.
+            factors = (normal[:, :, row] - identity[row])[..., None] / normal[:, row, row, None, None]
+            normal, solver = normal - factors * normal[:, row, None], solver - factors * solver[:, row, None]
+        return solver.mT
+
+
+def _warp(images_BTHW: Tensor, places: Tensor, flows: Tensor, amounts_BT8: Tensor) -> Tensor:
+    side = images_BTHW.shape[-1]
+    grid = torch.addmm(places.flatten(), amounts_BT8.flatten(0, 1), flows.flatten(1)).view(-1, side, side, 2)
+    moved = F.grid_sample(images_BTHW.flatten(0, 1)[:, None], grid, padding_mode="border", align_corners=False)
+    return moved.view_as(images_BTHW)
