@@ -65,4 +65,8 @@ class OpenCv:
         return torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2)
 
 
-DECODERS: dict[str, Callable[[torch.device, bool], Decoder]] = {"dali": Dali, "torchvision": Torchvision, "opencv": OpenCv}
+DECODERS: dict[str, Callable[[torch.device, bool], Decoder]] = {
+    "dali": Dali,
+    "torchvision": Torchvision,
+    "opencv": OpenCv,
+}

@@ -13,6 +13,8 @@ from trainer.models.face_input import view
 # Spreads of the entries of a 3x3 homography, in half-widths of the face.
 FRAMING = np.array([[0.025, 0.025, 0.025], [0.025, 0.025, 0.025], [0.02, 0.02, 0]])
 RESHAPE = 0.0125
+TREMOR = 0.8
+"""How far single frames stray from their span's framing, as a share of FRAMING."""
 
 
 def augment(crops_TCHW: Tensor, stranger_CHW: Tensor, size: int, settings: Augment, seed: int) -> Tensor:
@@ -28,18 +30,18 @@ def augment(crops_TCHW: Tensor, stranger_CHW: Tensor, size: int, settings: Augme
 
 
 def _repose(crops: Tensor, size: int, strength: float, rng: np.random.Generator) -> Tensor:
-    """Another framing, and a slightly different shape of face."""
+    """Another framing, a slightly different shape of face, and an unsteady tracker."""
     faces = crops / 255
     if faces.shape[-1] > 1.5 * size:
         faces = F.interpolate(faces, round(size * MARGIN), mode="bilinear", antialias=True)
-    homography = faces.new_tensor(np.eye(3) + strength * rng.normal(size=(3, 3)) * FRAMING)
+    tremor = rng.normal(size=(len(faces), 3, 3)) * rng.uniform(0, TREMOR)
+    homographies = faces.new_tensor(np.eye(3) + strength * (rng.normal(size=(3, 3)) + tremor) * FRAMING)
     shape = faces.new_tensor(rng.normal(0, strength * RESHAPE, (1, 2, 7, 7)))
     axis = (torch.arange(size, device=faces.device) * 2 + 1) / size - 1
     points = torch.stack(torch.meshgrid(axis, axis, indexing="xy")) + F.interpolate(shape, size, mode="bicubic")[0]
-    moved = homography @ F.pad(points.flatten(1), (0, 0, 0, 1), value=1)
-    grid = (moved[:2] / (moved[2:] * MARGIN)).T.reshape(1, size, size, 2)
-    reposed = F.grid_sample(faces.flatten(0, 1)[None], grid, padding_mode="border", align_corners=False)
-    return reposed.view(*faces.shape[:2], size, size)
+    moved = homographies @ F.pad(points.flatten(1), (0, 0, 0, 1), value=1)
+    grid = (moved[:, :2] / (moved[:, 2:] * MARGIN)).mT.reshape(-1, size, size, 2)
+    return F.grid_sample(faces, grid, padding_mode="border", align_corners=False)
 
 
 def _relight(faces: Tensor, strength: float, rng: np.random.Generator) -> Tensor:
@@ -51,5 +53,7 @@ def _relight(faces: Tensor, strength: float, rng: np.random.Generator) -> Tensor
         faces = blur(faces, gaussian(size, rng.uniform(0.15, 0.6) * strength * size / 64).to(faces.device))
     generator = torch.Generator(faces.device).manual_seed(int(rng.integers(2**62)))
     noise = torch.randn(faces[:-1].shape, generator=generator, device=faces.device)
+    if rng.random() < 0.3:  # The median of a head that moved is soft.
+        faces[-1] = blur(faces[-1], gaussian(size, rng.uniform(0.3, 1.3) * strength * size / 64).to(faces.device))
     faces[:-1] += noise * (strength * 0.02 * rng.random() ** 2) * faces.mean()
     return faces

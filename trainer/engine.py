@@ -2,8 +2,7 @@
 
 import logging
 import math
-import os
-from functools import cache
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -28,29 +27,18 @@ def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.O
         return torch.optim.RMSprop(parameters, settings.lr, alpha=0.9, eps=1e-7, weight_decay=decay)
     filters, rest = [p for p in parameters if p.ndim > 1], [p for p in parameters if p.ndim <= 1]
     groups: Any = [{"params": filters}, {"params": rest, "weight_decay": 0}]
+    # With the usual eps of 1e-8, a gradient that is only rounding error would get a full step.
     kind = Muon if settings.name == "muon" else torch.optim.AdamW
-    return kind(groups, settings.lr, weight_decay=decay, fused=True)
-
-
-@cache
-def _deepspeed() -> Any:
-    """On import it tries to link libraries that are not needed here, and the linker complains on stderr."""
-    stderr, silence = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(silence, 2)
-    try:
-        import deepspeed
-    finally:
-        os.dup2(stderr, 2)
-        os.close(stderr)
-        os.close(silence)
-    logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
-    # Otherwise a CPU run compiles a C++ extension first, and leaves 66 MB a rank in /dev/shm.
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
-    return deepspeed
+    return kind(groups, settings.lr, eps=1e-5, weight_decay=decay, fused=True)
 
 
 class Engine:
     def __init__(self, model: torch.nn.Module, config: Config, ranks: Ranks) -> None:
+        import deepspeed
+
+        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+        # Otherwise a CPU run compiles a C++ extension first, and leaves 66 MB a rank in /dev/shm.
+        vars(import_module("deepspeed.comm.torch"))["build_shm_op"] = lambda: None
         self.parameters = list(model.to(ranks.device).parameters())
         self.optimizer, self.clip = make_optimizer(model, config.optimizer), config.optimizer.clip
         settings = {
@@ -59,7 +47,7 @@ class Engine:
             "zero_optimization": {"stage": 0},
             "torch_autocast": {"enabled": uses_bf16(config, ranks.device), "dtype": "bfloat16"},
         }
-        self.engine = _deepspeed().initialize(model=model, optimizer=self.optimizer, config=settings)[0]
+        self.engine = deepspeed.initialize(model=model, optimizer=self.optimizer, config=settings)[0]
 
     def __call__(self, *inputs: Any) -> Any:
         return self.engine(*inputs)

@@ -67,7 +67,9 @@ def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) 
     if scenario.source and scenario.target_labelled and settings.calm:
         # Whatever the source labels measure, a face that shows none of it shows no pain.
         calm_BT = np.stack([span.seen & (np.abs(span.series.truth[span.steps]) < CALM) for span in spans[:sources]])
-        terms["calm"] = settings.calm * ceiling_loss(objective, outputs["target"][:sources], np.where(calm_BT, 0, np.inf))
+        terms["calm"] = settings.calm * ceiling_loss(
+            objective, outputs["target"][:sources], np.where(calm_BT, 0, np.inf)
+        )
     if scenario.adversarial:
         logits_B = outputs["domain"].flatten()
         is_target_B = _like(logits_B, np.arange(len(spans)) >= sources)

@@ -30,6 +30,7 @@ class Muon(torch.optim.AdamW):
         group, alike = self.param_groups[0], defaultdict(list)
         for weight in group["params"]:
             if weight.ndim > 2 and weight.grad is not None:
+                self.state[weight].setdefault("step", weight.new_zeros(()))  # AdamW loads no state without one.
                 velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
                 velocity.mul_(MOMENTUM).add_(weight.grad)
                 alike[weight.shape].append((weight, weight.grad.add(velocity, alpha=MOMENTUM).flatten(1)))

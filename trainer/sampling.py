@@ -12,7 +12,7 @@ from trainer.data import TrainingData
 from trainer.series import NO_BAGS, Series
 
 WINDOW_STRIDE = 8
-HELD_STEPS, HELD_CALM = 4, 0.12
+HELD_STEPS, HELD_CALM = 4, 0.4
 Window = tuple[int, int]
 """A pool's recording, and one of its windows."""
 

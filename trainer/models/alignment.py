@@ -38,15 +38,14 @@ class Alignment(nn.Module):
         for name, buffer in zip(names, (*_motions(size), *_motions(SIDE), shrink, gaussian(SIDE, 3)), strict=True):
             self.register_buffer(name, buffer, persistent=False)
 
-    def forward(self, images_BTHW: Tensor, faces_BTHW: Tensor, reference_B1HW: Tensor) -> Tensor:
-        """Move `images` in the way that lays `faces` on the reference."""
+    def forward(self, faces_BTHW: Tensor, reference_B1HW: Tensor) -> Tensor:
         faces, reference = self._coarse(faces_BTHW), self._coarse(reference_B1HW)
         solver_BP8 = self._solver(reference)
         amounts_BT8 = faces.new_zeros(*faces.shape[:2], 8)
         for done in range(ROUNDS):
             moved = _warp(faces, self.coarse_places, self.coarse_flows, amounts_BT8) if done else faces
             amounts_BT8 = (amounts_BT8 - (moved - reference).flatten(2) @ solver_BP8).clamp(-FARTHEST, FARTHEST)
-        return _warp(images_BTHW, self.places, self.flows, amounts_BT8)
+        return _warp(faces_BTHW, self.places, self.flows, amounts_BT8)
 
     def _coarse(self, images: Tensor) -> Tensor:
         small = self.shrink @ (images @ self.shrink.T)

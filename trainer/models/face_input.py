@@ -44,9 +44,8 @@ class ContrastInput(nn.Module):
     def forward(self, faces_BTCHW: Tensor, reference_BCHW: Tensor) -> Tensor:
         # In logarithms, dark skin and dim rooms keep their contrast.
         faces, reference = ((images.clamp(min=0) + 0.05).log() for images in (faces_BTCHW[:, :, 0], reference_BCHW))
-        even = self._even(faces)
-        difference = self.align(even, faces, reference) - self._even(reference)
-        return torch.stack([even, 2 * difference], dim=-1).permute(0, 4, 1, 2, 3)
+        faces, reference = self._even(self.align(faces, reference)), self._even(reference)
+        return torch.stack([faces, 2 * (faces - reference)], dim=-1).permute(0, 4, 1, 2, 3)
 
     def _even(self, images: Tensor) -> Tensor:
         detail = images - blur(images, self.smooth)

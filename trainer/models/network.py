@@ -59,7 +59,13 @@ class Network(nn.Module):
             self.front = ContrastInput(model.size) if model.input == "contrast" else RgbInput()
             frozen = model.norm == "frozen"
             self.backbone = I3D(
-                self.front.channels, model.width, model.time_kernels, model.time_strides, frozen, model.blocks, model.bands
+                self.front.channels,
+                model.width,
+                model.time_kernels,
+                model.time_strides,
+                frozen,
+                model.blocks,
+                model.bands,
             )
         channels, self.dropout = self.backbone.channels, nn.Dropout(model.dropout)
         names = dict.fromkeys([self.scenario.test_head, *[self.scenario.source_head] * self.scenario.source])

@@ -6,7 +6,6 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-
 MOMENTUM, EPS = 0.1, 1e-3
 
 
@@ -24,7 +23,9 @@ class BatchNorm(nn.Module):
         """With the batch's own statistics."""
         if dist.is_initialized() and dist.get_world_size() > 1:
             return _Shared.apply(x, self.weight, self.bias, self)
-        return nn.functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True, MOMENTUM, EPS)
+        return nn.functional.batch_norm(
+            x, self.running_mean, self.running_var, self.weight, self.bias, True, MOMENTUM, EPS
+        )
 
     def fixed(self) -> tuple[Tensor, Tensor]:
         """The gain and offset that the running statistics amount to."""
