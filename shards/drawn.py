@@ -54,7 +54,7 @@ class Person:
             x = 128 + side * self.eyes
             _oval(image, x - side * 3 * pain, self.brow + 7 * pain, 17, 3, self.hair, side * (4 - 18 * pain))
             _oval(image, x, 113, 13, opening + 1.5, self.skin * 0.3)
-            _oval(image, x, 114, 11, opening - 0.4, self.skin * 0.4 + 110)
+            _oval(image, x, 114, 11, 0.9 * opening, self.skin * 0.4 + 110)
             _oval(image, x, 113.5, 5.5, opening, self.hair * 0.6)
         lips, width = self.skin * [0.75, 0.5, 0.55], 21 + 8 * smile
         _oval(image, 128, self.mouth - 3 * pain - 2 * smile, width, 7 + 2 * pain, lips)

@@ -15,9 +15,11 @@ from tests.makers import SIZE, takes, write_sewa, write_shards
 from trainer.config import load_config
 from trainer.data import Job
 from trainer.folds import make_fold
+from trainer.privacy import turn_off_telemetry
 from trainer.ranks import join
 from trainer.run import train, train_leg
 
+turn_off_telemetry()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")

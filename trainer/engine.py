@@ -10,6 +10,7 @@ from torch import Tensor
 
 from trainer.config import Config, Optimizer
 from trainer.muon import Muon
+from trainer.privacy import turn_off_telemetry
 from trainer.ranks import Ranks
 
 
@@ -34,6 +35,7 @@ def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.O
 
 class Engine:
     def __init__(self, model: torch.nn.Module, config: Config, ranks: Ranks) -> None:
+        turn_off_telemetry()
         import deepspeed
 
         logging.getLogger("DeepSpeed").setLevel(logging.ERROR)

@@ -24,6 +24,7 @@ from filelock import FileLock
 from shards import files
 from trainer.config import flatten, load_config
 from trainer.names import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
+from trainer.privacy import turn_off_telemetry
 from trainer.run_folder import RunFolder
 
 ARTIFACTS = (CONFIG, METRICS_FILE, PREDICTIONS, BAGS, REPORT, MODEL)
@@ -53,6 +54,7 @@ class Store:
         if self._client is None:
             os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
             os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+            turn_off_telemetry()
             from mlflow import MlflowClient
 
             for name in ("mlflow", "alembic"):
@@ -87,9 +89,9 @@ class Mirror:
     """One MLflow run, found again by its `wince.id` tag. Every method may be repeated without harm."""
 
     def __init__(self, store: Store, key: str, name: str, params: Mapping[str, Any], tags: Mapping[str, str]) -> None:
-        from mlflow.entities import Param
-
         self.client = client = store.client
+        from mlflow.entities import Param  # Only now, since `store.client` has to import MLflow first.
+
         found = client.search_runs([store.experiment], f"tags.`wince.id` = '{files.sha256(key)[:32]}'")
         tags = {"wince.id": files.sha256(key)[:32], "wince.version": code_version(), **tags}
         run = found[0] if found else client.create_run(store.experiment, tags=tags, run_name=name)

@@ -13,12 +13,14 @@ from typing import Any
 
 from shards.errors import InputError
 from shards.workers import cores
+from trainer.privacy import turn_off_telemetry
 from tuning.search import Leg, Search
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # Tune's own snapshots are pickles, and are never read.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new one prints a table even when told to be quiet.
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S_AUTOSCALER": "1000000",
 }
 
@@ -33,6 +35,7 @@ class Resources:
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
+    turn_off_telemetry()
     os.environ.update(TUNE_SETTINGS)
     if address is None:
         # Without the first, Ray finds its address through a public DNS server and listens there.

@@ -1,0 +1,14 @@
+"""The switches that keep MLflow and Ray off the network."""
+
+import os
+
+
+def turn_off_telemetry() -> None:
+    """Call it before importing MLflow, Ray, or DeepSpeed, which imports MLflow. They read these only then."""
+    os.environ.update(
+        MLFLOW_DISABLE_TELEMETRY="true",
+        DO_NOT_TRACK="1",
+        MLFLOW_MODEL_CATALOG_URI="",
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+    )
