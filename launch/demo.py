@@ -8,7 +8,7 @@ from typer import Option
 from launch import data_commands, model_commands, options, train
 from launch.terminal import say
 
-STEPS = ("steps=150", "round_steps=50")
+STEPS = "steps=150"
 
 
 def demo(
@@ -33,7 +33,7 @@ def demo(
         out / "source",
         drawn.test,
         drawn.validation,
-        settings=[*STEPS, *(settings or ())],
+        settings=[STEPS, *(settings or ())],
     )
     model_commands.predict(out / "run", [str(drawn.unseen)], out / "predictions", page=True)
     say(f"Open {out / 'run/report.html'} and {out / 'predictions' / drawn.unseen.stem}.html.\n{SYNTHETIC}")

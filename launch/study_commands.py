@@ -4,6 +4,7 @@ import sys
 from enum import StrEnum
 from functools import wraps
 from inspect import signature
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -59,6 +60,8 @@ def study(
     if (trials > 1 and kind != "loso") or (search and trials == 1):
         raise InputError("A search takes `wince tune`, or `wince study loso` with --trials.")
     resolved = load_config(config, settings or ())
+    if resolved.model.weights not in ("imagenet", "random"):  # Ray's workers run in another folder.
+        resolved = resolved.changed({"model.weights": str(Path(resolved.model.weights).absolute())})
     roles = {"validation": listed(validation), "train": listed(train), "train_groups": listed(train_groups)}
     plan = Study(
         kind=kind.value,

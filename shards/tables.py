@@ -67,7 +67,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: no such file. Check the path.")
     if path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path}: tables over {MOST_BYTES >> 30} GiB are not read. Split it.")
-    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def read_table(path: Path, required: Sequence[str]) -> tuple[list[str], list[Row]]:

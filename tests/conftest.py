@@ -26,7 +26,16 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(1)
 
 TINY = [
-    *("steps=6", "round_steps=3", "batch=4", "span=32", "bag.frames=32", "precision=fp32", "augment.hold=0.4"),
+    *(
+        "steps=6",
+        "round_steps=3",
+        "batch=4",
+        "span=32",
+        "bag.frames=32",
+        "precision=fp32",
+        "augment.hold=0.5",
+        "balance=0.5",
+    ),
     *(f"model.size={SIZE}", "model.width=0.06", "model.blocks=3", "model.hop=4"),
 ]
 SPLIT = ["--test", "e", "--validation", "d"]

@@ -90,7 +90,7 @@ class Config(Section):
     scenario: Literal[*SCENARIOS] = "wsda"  # type: ignore[valid-type]
     seed: Annotated[int, Field(ge=0)] = 0
     steps: PositiveInt = 1000
-    round_steps: PositiveInt = 100
+    round_steps: PositiveInt | None = None
     patience: PositiveInt | None = None
     batch: PositiveInt = 8
     source_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
@@ -119,6 +119,10 @@ class Config(Section):
         if not all(kernel % 2 for kernel in model.time_kernels):
             raise ValueError("model.time_kernels must be odd")
         return self
+
+    @property
+    def round_length(self) -> int:
+        return self.round_steps or max(10, -(-self.steps // 10))
 
     def flat(self) -> dict[str, Any]:
         return flatten(self.model_dump(mode="json"))

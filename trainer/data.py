@@ -131,6 +131,10 @@ def _check_labels(shards: ShardSet, reader: LabelReader, labels: np.ndarray, con
         )
     if not len(labels):
         raise InputError(f"{shards.folder}: no training video has both a face and a label. See `wince inspect`.")
+    if labels.min() < 0 and config.loss.kind == "ordinal":
+        raise InputError(
+            f"{shards.folder}: '{reader.name}' has negative scores, which are no levels. Use loss.kind=mse."
+        )
     if labels.min() == labels.max():
         raise InputError(
             f"{shards.folder}: every training label is {labels[0]:g}, so there is nothing to learn. "

@@ -68,7 +68,7 @@ class Trainer:
 
     def train_round(self, log: Log) -> None:
         first = self.progress.step
-        steps = range(first, min(first + self.config.round_steps, self.config.steps))
+        steps = range(first, min(first + self.config.round_length, self.config.steps))
         draws = [self.sampler.draw(step) for step in steps]
         peaks = self._find_peaks(draw for batch in draws for draw in batch if self.sampler.needs_peak(draw))
         batches, ahead = tee([self.sampler.place(draw, peaks) for draw in batch] for batch in draws)

@@ -14,6 +14,7 @@ from shards.errors import InputError
 from shards.geometry import stored_side
 from shards.tars import write_crops, write_units
 from shards.units import Units, holds_units, read_units
+from shards.video import check_length
 from shards.workers import cores
 from trainer.card import Card
 from trainer.episodes import Episode, find_episodes
@@ -96,6 +97,7 @@ class Model:
                 track = read_units(media, face, fps)
                 track = replace(track, values=track.values[:, own_columns(self.card, track.units, media)])
                 index, frame = write_units(file, "input", track), track.frames
+            check_length(media, index.seconds)
             yield Footage(index, lambda frames: index.read(file.fileno(), frames, media)), frame
 
     def resting_face(self, clip: Path, face: str, fps: float | None) -> np.ndarray:

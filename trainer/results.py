@@ -44,6 +44,8 @@ def read_results(path: Path, columns: Sequence[str] = FRAME_COLUMNS) -> pd.DataF
     for row in rows:
         try:
             row.check_width()
+            if not (row["subject"] and row["video"]):
+                raise ValueError("'subject' or 'video' is empty. Fill it in, or remove the row.")
             values = (
                 np.nan
                 if name in ("truth", "prediction") and row[name].lower() in ("", "nan", "na")

@@ -106,7 +106,7 @@ class Sampler:
     def draw(self, step: int) -> list[Draw]:
         """Each domain has its own random stream, so scenarios that share a domain see the same clips of it."""
         config, draws = self.config, []
-        hold = config.augment.hold if step >= config.round_steps else 0  # An untrained model finds no peak.
+        hold = config.augment.hold if step >= config.round_length else 0  # An untrained model finds no peak.
         for pool, count in self.pools:
             chances = np.random.default_rng([config.seed, step, pool.is_source]).random((count, 3))
             draws += [

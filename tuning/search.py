@@ -145,7 +145,7 @@ class Search:
 
 def rung_step(config: Config, rung: int) -> int:
     """Scores exist only where a round ends."""
-    return min(config.steps, math.ceil(RUNGS[rung] * config.steps / config.round_steps - 1e-9) * config.round_steps)
+    return min(config.steps, math.ceil(RUNGS[rung] * config.steps / config.round_length - 1e-9) * config.round_length)
 
 
 def ramp_has_acted(config: Config, rung: int) -> bool:

@@ -50,8 +50,10 @@ def read_numbers(path: Path, skip: int = 0) -> np.ndarray:
         numbers = [float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell)]
         if cells and len(numbers) == len(cells) == len(rows[0] if rows else cells):
             rows.append(numbers)
-        elif any(cells) and (rows or (cells and NUMBER.fullmatch(cells[0]) and len(numbers) > 1)):
+        elif any(cells) and (rows or 2 * len(numbers) >= len(cells)):
             raise InputError(f"{path}, line {line}: a number is missing or unreadable. Unpack the file again.")
+        elif {"time", "timestamp"} & {cell.lower() for cell in cells[1:]}:
+            raise InputError(f"{path}, line {line}: the columns have been moved. Unpack the file again.")
     if not rows:
         raise InputError(f"{path}: no numbers in it. Unpack the file again.")
     return np.array(rows)

@@ -130,7 +130,7 @@ def search(options, scratch):
     """Search; then run every stopped trial to its end, and the winner with other seeds."""
     subject, settings = (
         ShardSet(options.target).subjects[-1],
-        [f"steps={options.steps}", f"round_steps={options.steps // 10}"],
+        [f"steps={options.steps}"],
     )
     began = time.perf_counter()
     command(*isolated([WINCE, "tune", *small(options)[:6], "--folds", subject, "--out", scratch / "search", *settings]))

@@ -23,7 +23,7 @@ def plain_loop(epochs):
         optimizer.zero_grad()
         (1 - ccc + 0.01 * model[0].weight.abs().sum()).backward()
         optimizer.step()
-        if epoch % 100 == 99:
+        if (epoch + 1) % (epochs // 10) == 0:
             model(held_out).detach()
 
 

@@ -15,7 +15,10 @@ def blocks(page, language):
 def test_the_walk_through_ends_in_episodes(drawn, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(drawn.labels.parent, tmp_path / "clinic"))
     for line in "".join(blocks("walkthrough.md", "sh")).splitlines():
-        wince(*shlex.split(line)[1:], *["steps=80", "round_steps=40", "batch=10", "span=32"] * line.startswith("wince train"))
+        wince(
+            *shlex.split(line)[1:],
+            *["steps=80", "round_steps=40", "batch=10", "span=32"] * line.startswith("wince train"),
+        )
     exec(*blocks("walkthrough.md", "python"))
     assert "Episode(start=" in capsys.readouterr().out
     assert len((tmp_path / "clinic/scored/episodes/patient05_visit1.csv").read_text().splitlines()) > 1
@@ -27,7 +30,10 @@ def test_every_key_is_documented():
 
 
 def test_help_and_the_step_benchmark_import_nothing_heavy():
-    heavy = {"launch.cli": "torch numpy pandas pydantic", "tests.benchmarks.step": "nvidia.dali ray mlflow av cv2 pydantic"}
+    heavy = {
+        "launch.cli": "torch numpy pandas pydantic",
+        "tests.benchmarks.step": "nvidia.dali ray mlflow av cv2 pydantic",
+    }
     for module, names in heavy.items():
         loaded = run(sys.executable, "-c", f"import sys, {module}; print(*sys.modules)", cwd=ROOT).stdout.split()
         assert not set(names.split()) & set(loaded)
