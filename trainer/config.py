@@ -91,6 +91,7 @@ class Config(Section):
     seed: Annotated[int, Field(ge=0)] = 0
     steps: PositiveInt = 1000
     round_steps: PositiveInt | None = None
+    tolerance: NonNegativeFloat = 0
     patience: PositiveInt | None = None
     batch: PositiveInt = 8
     source_share: Annotated[float, Field(gt=0, lt=1)] = 0.5

@@ -133,7 +133,7 @@ class Trainer:
         return {window: peak for found in self.ranks.map(search, sorted(wanted)) for window, peak in found.items()}
 
     def _validate(self) -> Scores:
-        """Keep the weights with the best CCC on the labels that the scenario allows; the newest on a tie."""
+        """Keep the newest weights whose CCC, on the labels that the scenario allows, is as good as the best."""
 
         def compare(series: Series) -> np.ndarray:
             scores = self.scorer.to_scores(self.scorer.levels(Footage.of(series.shard), series.timeline))
@@ -145,7 +145,9 @@ class Trainer:
         score = scores["ccc"] or 0.0
         progress.stale_rounds += 1
         if progress.best_score is None or score >= progress.best_score:
-            progress.best_score, progress.best_step, progress.stale_rounds = score, progress.step, 0
+            progress.best_score, progress.stale_rounds = score, 0
+        if score >= progress.best_score - self.config.tolerance:
+            progress.best_step = progress.step
             self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
         return {f"validation/{name}": value for name, value in scores.items()}
 

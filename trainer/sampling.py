@@ -12,7 +12,9 @@ from trainer.data import TrainingData
 from trainer.series import NO_BAGS, Series
 
 WINDOW_STRIDE = 8
-HELD_STEPS, HELD_CALM = 4, 0.4
+HELD_STEPS, HELD_CALM = 4, 0.3
+FROZEN = 0.7
+"""The share of held spans that repeat their peak. The rest play as they are, with the peak as the reference."""
 Window = tuple[int, int]
 """A pool's recording, and one of its windows."""
 
@@ -28,7 +30,7 @@ class Span:
     """Counted from the start of the span."""
     ceiling: np.ndarray
     reference: slice | None
-    """The share of the span whose mean stands in for the person's own face; None for the recording's median."""
+    """The part of the span whose mean stands in for the person's own face; None for the recording's median."""
     stranger: Shard
     """Any training recording, whose face augmentation may blend in."""
     seed: int
@@ -125,12 +127,13 @@ class Sampler:
         pool, length, rng = draw.pool, self.span, np.random.default_rng(draw.seed)
         series, ceiling = pool.series[draw.window[0]], pool.ceilings[draw.window[0]]
         start, end, label = pool.bounds(draw.window)
+        frozen = draw.held and rng.random() < FROZEN
         whole = not draw.held and end - start <= length
         if not whole:
             peak = peaks[draw.window] if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
-            reach = HELD_STEPS if draw.held else length // 4
+            reach = HELD_STEPS if frozen else length // 4
             keep = max(start, peak - reach), min(end, peak + reach + 1)
-        if draw.held:
+        if frozen:
             forth = np.arange(*keep)
             steps = np.resize(np.concatenate([forth, forth[-2:0:-1]]), length)
             inside = np.ones(length, bool)
@@ -139,6 +142,14 @@ class Sampler:
             first = rng.integers(max(0, keep[1] - length), max(0, min(keep[0], len(series) - length)) + 1)
             inside = np.arange(first, first + length) < len(series)
             steps = np.arange(first, first + length).clip(max=len(series) - 1)
+
+        # When pain lasts most of a video its median face is in pain too, so training must show such cases.
+        reference = None
+        if frozen:
+            reference = slice(0, length)
+        elif draw.held or (label <= pool.lowest + 0.5 and rng.random() < self.config.augment.hold / 3):
+            centre = peak - first if draw.held else int(rng.integers(length))
+            reference = slice(centre, centre + 1)
 
         bags, windows = NO_BAGS, pool.windows[draw.window[0]]
         if len(series.bags) and whole:
@@ -154,19 +165,10 @@ class Sampler:
             seen=series.timeline.seen[steps] & inside,
             bags=bags,
             ceiling=np.full(length, np.inf) if ceiling is None else ceiling[steps],
-            reference=self._reference(rng, draw.held, calm=label <= pool.lowest + 0.5),
+            reference=reference,
             stranger=self.shards[rng.integers(len(self.shards))],
             seed=draw.seed,
         )
-
-    def _reference(self, rng: np.random.Generator, held: bool, calm: bool) -> slice | None:
-        """When pain lasts most of a video its median face is in pain too, so training must show such cases."""
-        if held:
-            return slice(0, self.span) if rng.random() < 0.9 else None
-        if calm and rng.random() < 0.6 * self.config.augment.hold:
-            first = int(rng.integers(self.span))
-            return slice(first, first + 2 * HELD_STEPS)
-        return None
 
 
 def _any(rng: np.random.Generator, allowed: np.ndarray) -> int:

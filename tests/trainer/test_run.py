@@ -68,7 +68,7 @@ def test_the_loss_curve_is_unchanged(make_job):
 
 
 def test_training_stops_when_validation_stops_improving(make_job):
-    fit(job := make_job("steps=200", "round_steps=1", "patience=2"))
+    fit(job := make_job("steps=200", "round_steps=1", "patience=2", "tolerance=0"))
     last = RunFolder(job.out).journal()[0][-1]["step"]
     assert last < 200 and json.loads((job.out / "metrics.json").read_text())["best_step"] == last - 2
 
