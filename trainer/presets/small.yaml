@@ -1,10 +1,10 @@
 # A narrow I3D at 64 px, for a CPU. It downloads nothing. docs/accuracy.md says what each part is worth.
 scenario: wsda
-steps: 1000
+steps: 700
 tolerance: 0.02
 batch: 20
 source_share: 0.25
-balance: 0.6
+balance: 0.8
 clip_scores: true
 source: {transform: absolute}
 model:
@@ -21,4 +21,4 @@ model:
 loss: {kind: huber, temperature: 0.7, ceiling: 1, calm: 0.3}
 optimizer: {name: muon, lr: 1.5e-2, weight_decay: 0.2, schedule: cosine, clip: 5}
 lambda: {ceiling: 0.1}
-augment: {flip: true, pose: 1, light: 1, blend: 0.5, hold: 0.6}
+augment: {flip: true, pose: 1, light: 1.4, blend: 0.65, hold: 0.75}
