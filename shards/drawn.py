@@ -1,7 +1,5 @@
 """Synthetic face videos for the demo and the tests, shaded just enough for MTCNN to take them for faces."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ import cv2
 import numpy as np
 
 from shards import files
+from shards.csv_out import write_csv
 from shards.errors import InputError
 
 FPS, SIDE, BAG = 25, 256, 32
@@ -125,9 +124,8 @@ def draw_corpus(out: Path, patients: int = 10, sources: int = 4, frames: int = 1
                 labels += [[video, name, str(a / FPS), str(b / FPS), str(level[a:b].max())] for a, b in bounds]
             else:
                 source += [[video, name, str(t / FPS), str(y)] for t, y in enumerate(level)]
-    for stem, rows in {"labels": labels, "truth": truth, "source": source}.items():
-        csv.writer(text := io.StringIO()).writerows(rows)
-        files.write(out / f"{stem}.csv", text.getvalue())
+    for stem, (header, *rows) in {"labels": labels, "truth": truth, "source": source}.items():
+        write_csv(out / f"{stem}.csv", header, rows)
     return Drawn(
         labels=out / "labels.csv",
         truth=out / "truth.csv",

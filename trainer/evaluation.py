@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from shards.csv_out import DECIMALS
 from shards.format import Shard, ShardSet
 from trainer.bags import Bags
 from trainer.data import Job
 from trainer.labels import LabelReader
 from trainer.ranks import Ranks
-from trainer.results import BAG_COLUMNS, DECIMALS, FRAME_COLUMNS, class_accuracies, score_results
+from trainer.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, score_results
 from trainer.scoring import Footage, Scorer
 from trainer.timeline import Timeline
 

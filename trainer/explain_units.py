@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from shards import files
+from shards.csv_out import write_csv
 from shards.units import describe
 from trainer.attribution import by_unit, column_of, contributions, importance, linear_filter
 from trainer.charts import render
@@ -13,7 +14,6 @@ from trainer.figures import inline, new_figure, png
 from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 from trainer.predict import Prediction
-from trainer.results import write_csv
 from trainer.scoring import Footage, Scorer
 from trainer.summary import CIRCULAR
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 
 from shards import files, workers
+from shards.csv_out import DECIMALS, write_csv
 from shards.errors import InputError
 from trainer.charts import Curve, limits_of, render
 from trainer.episodes import Episode
 from trainer.predict import Model
-from trainer.results import DECIMALS, write_csv
 
 COLUMNS = ("frame", "time", "prediction", "face")
 OWNERS = ".inputs.json"

@@ -1,36 +1,21 @@
 """Predictions files, and the scores that follow from them. Nothing here imports torch."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from shards import files
+from shards.csv_out import write_csv
 from shards.errors import InputError, raise_all
-from shards.tables import as_text, from_text, read_table
+from shards.tables import from_text, read_table
 from trainer.metrics import METRICS, agreement
 from trainer.names import BAGS, PREDICTIONS
 
 FRAME_COLUMNS = ("subject", "video", "frame", "time", "truth", "prediction")
 BAG_COLUMNS = ("subject", "video", "start", "end", "truth", "prediction")
 WINDOW = 64
-DECIMALS = 5
-
-
-def csv_line(cells: Iterable[Any]) -> list[Any]:
-    """Text that a spreadsheet will not run, and nothing where a number is missing."""
-    return [as_text(cell) if isinstance(cell, str) else "" if cell is None or cell != cell else cell for cell in cells]
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    with files.replacing(path) as partial, io.TextIOWrapper(partial.open("wb"), "utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(csv_line(header))
-        writer.writerows(map(csv_line, rows))
 
 
 def write_frame(path: Path, table: pd.DataFrame) -> None:

@@ -148,7 +148,7 @@ class Sampler:
         if frozen:
             reference = slice(0, length)
         elif draw.held or (label <= pool.lowest + 0.5 and rng.random() < self.config.augment.hold / 3):
-            centre = peak - first if draw.held else int(rng.integers(length))
+            centre = int(peak - first if draw.held else rng.integers(length))
             reference = slice(centre, centre + 1)
 
         bags, windows = NO_BAGS, pool.windows[draw.window[0]]

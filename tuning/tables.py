@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shards import files
-from trainer.results import write_csv
+from shards.csv_out import write_csv
 from tuning.statistics import Estimate
 
 LATEX = {

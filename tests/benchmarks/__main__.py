@@ -22,7 +22,7 @@ parser.add_argument("--video", type=Path, required=True, help="a video of one fa
 parser.add_argument("--target", type=Path, required=True, help="shards of 25 subjects with frame labels, at --size 64")
 parser.add_argument("--source", type=Path, required=True, help="source shards, at --size 64")
 parser.add_argument("--limit", type=int, default=1800, help="seconds after which the baseline's training is stopped")
-parser.add_argument("--steps", type=int, default=200, help="steps a trial, in the search benchmark")
+parser.add_argument("--steps", type=int, default=100, help="steps a trial, in the search benchmark")
 options = parser.parse_args()
 for name in options.names or BENCHMARKS:
     with tempfile.TemporaryDirectory() as scratch:

@@ -113,9 +113,8 @@ def scale(options, scratch):
     for times in (1, 10):
         target, out = linked(options.target, scratch / f"x{times}", times * len(shards.shards)), scratch / f"run{times}"
         seconds, peak = command(WINCE, "train", *small(options, target), "--out", out, "steps=100")
-        print(
-            f"Train on {times}x the frames: {logged(out, 'frames_per_s'):.0f} frames/s, {seconds:.0f} s in all, peak {peak:.0f} MiB"
-        )
+        rate = logged(out, "frames_per_s")
+        print(f"Train on {times}x the frames: {rate:.0f} frames/s, {seconds:.0f} s in all, peak {peak:.0f} MiB")
     large = linked(options.target, scratch / "large", 8700)
     side_by_side("Opening an index of 8,700 recordings", {"wince": lambda: ShardSet(large)})
     for name, words in {
@@ -130,7 +129,7 @@ def search(options, scratch):
     """Search; then run every stopped trial to its end, and the winner with other seeds."""
     subject, settings = (
         ShardSet(options.target).subjects[-1],
-        [f"steps={options.steps}"],
+        [f"steps={options.steps}", "batch=10"],
     )
     began = time.perf_counter()
     command(*isolated([WINCE, "tune", *small(options)[:6], "--folds", subject, "--out", scratch / "search", *settings]))
@@ -152,12 +151,12 @@ def search(options, scratch):
 
     share = sum(trial["steps"] for trial in trials) / (len(trials) * options.steps)
     print(f"Search of {len(trials)} trials in {time.perf_counter() - began:.0f} s, with {share:.1%} of the steps")
+    os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
     legs = [(folder, folder) for folder in folders] + [
         (winner, scratch / f"seed{seed}", f"seed={seed}") for seed in (1, 2, 3)
     ]
     scores = dict(each(lambda leg: (leg[1], to_the_end(*leg)), legs, lambda: None))
-    print(
-        f"  winner {scores[winner]}; all trials to the end {sorted((scores[folder] for folder in folders), reverse=True)}"
-    )
+    ends = sorted((scores[folder] for folder in folders), reverse=True)
+    print(f"  winner {scores[winner]}; all trials to the end {ends}")
     print(f"  the winner with other seeds {[scores[leg[1]] for leg in legs[-3:]]}")

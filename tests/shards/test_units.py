@@ -42,7 +42,8 @@ def test_one_face_is_followed_whoever_else_comes_and_goes(frames):
 
 
 def test_pyfeat_faces_are_followed_by_their_place():
-    text = "FaceRectX,FaceRectY,FaceRectWidth,AU04,frame\n0,0,50,.1,0\n200,0,50,.9,0\n200,0,50,.9,1\n3,0,50,.2,1\n200,0,50,.9,2\n,,,,3"
+    rows = ["0,0,50,.1,0", "200,0,50,.9,0", "200,0,50,.9,1", "3,0,50,.2,1", "200,0,50,.9,2", ",,,,3"]
+    text = "\n".join(["FaceRectX,FaceRectY,FaceRectWidth,AU04,frame", *rows])
     assert [row[2] for row in parse(text, fps=25)] == [[0.1], [0.2], None, None]
 
 

@@ -1,0 +1,32 @@
+"""tests/formats/ holds files as each released version stored them. They must open for ever, so never rewrite them."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from shards.format import ShardSet
+from tests.commands import ROOT
+from tests.conftest import fit
+from trainer.config import load_config
+from trainer.data import Job
+from trainer.folds import make_fold
+from trainer.model_file import load_model
+from trainer.scoring import Footage, Scorer
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests/formats").glob("v*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
+def test_stored_shards_models_and_checkpoints_give_their_scores(stored, tmp_path):
+    shards, expected = ShardSet(stored / "shards"), pd.read_csv(stored / "run/predictions.csv")["prediction"]
+    for shard in shards.shards:
+        shard.verify()
+    scores = Scorer(load_model(stored / "run")).frames(Footage.of(shards.shards[-1]))
+    np.testing.assert_allclose(scores, expected, atol=1e-3)
+
+    out = shutil.copytree(stored / "run", tmp_path / "run", ignore=shutil.ignore_patterns("predictions.csv", "model.*"))
+    fold, config = make_fold(shards, shards.subjects[-1:]), load_config(str(out / "config.yaml"))
+    fit(Job(config=config, target=shards.folder, source=None, fold=fold, out=out))
+    np.testing.assert_allclose(pd.read_csv(out / "predictions.csv")["prediction"], expected, atol=1e-3)
