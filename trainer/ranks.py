@@ -19,6 +19,7 @@ from torch import Tensor
 from shards.errors import InputError
 from shards.workers import cores, die_with_parent
 from trainer.memory import keep_freed_memory
+from trainer.sums import share_memory, summed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -66,7 +67,7 @@ class Ranks:
         local, rows = torch.cat([output.flatten(1) for output in mine.values()], dim=1), self.rows(count)
         whole = local.new_zeros(count, local.shape[1])
         whole[rows] = local.detach()
-        dist.all_reduce(whole)
+        whole = summed(whole)
         # DeepSpeed averages the ranks' gradients, and these parts have to add up.
         whole[rows] += self.size * (local - local.detach())
         parts = whole.split([output[0].numel() for output in mine.values()], dim=1)
@@ -102,6 +103,8 @@ def join(launched: bool) -> Ranks:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", store=store, rank=rank, world_size=size)
     if size > 1:
         _watch_the_others(store, rank, size)
+    if 1 < size == local_size and device.type == "cpu":
+        share_memory(_meeting_place().with_suffix(".sums"), rank, size)
     return Ranks(rank, size, device)
 
 
@@ -111,6 +114,11 @@ def _store(rank: int, size: int, local_size: int) -> dist.Store:
         return dist.HashStore()
     if size > local_size:
         return dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]), size, rank == 0)
+    return dist.FileStore(str(_meeting_place()), size)
+
+
+def _meeting_place() -> Path:
+    """A path that the ranks of one launcher agree on."""
     folder = Path(tempfile.gettempdir(), f"wince-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     if folder.stat().st_uid != os.getuid():
@@ -118,7 +126,7 @@ def _store(rank: int, size: int, local_size: int) -> dist.Store:
     launcher = psutil.Process().parent()
     assert launcher
     name = f"{launcher.pid}-{int(launcher.create_time())}-{os.environ.get('MASTER_PORT')}"
-    return dist.FileStore(str(folder / name), size)
+    return folder / name
 
 
 def _watch_the_others(store: dist.Store, rank: int, size: int) -> None:

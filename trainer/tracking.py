@@ -63,8 +63,9 @@ class Store:
                 _create_once(Path(self.uri.removeprefix("sqlite:///")))
             client, name = MlflowClient(self.uri), os.environ.get("MLFLOW_EXPERIMENT_NAME", "wince")
             location = (self.folder / "mlflow-artifacts").as_uri() if self.embedded else None
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # Or the UI opens on its chatbot pages.
             found = client.get_experiment_by_name(name)
-            self.experiment = found.experiment_id if found else client.create_experiment(name, location)
+            self.experiment = found.experiment_id if found else client.create_experiment(name, location, kind)
             self._client = client
         return self._client
 

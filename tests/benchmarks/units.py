@@ -9,7 +9,7 @@ from torch import nn
 
 from tests.benchmarks.timing import command, side_by_side
 
-EPOCHS = 2000
+EPOCHS = 200
 
 
 def plain_loop(epochs):

@@ -6,6 +6,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from trainer.sums import summed
+
 MOMENTUM, EPS = 0.1, 1e-3
 
 
@@ -33,11 +35,6 @@ class BatchNorm(nn.Module):
         return gain, self.bias - gain * self.running_mean
 
 
-def _summed(values: Tensor) -> Tensor:
-    dist.all_reduce(values)
-    return values
-
-
 class _Shared(torch.autograd.Function):
     """One small all-reduce each way, around torch's own kernels."""
 
@@ -46,7 +43,7 @@ class _Shared(torch.autograd.Function):
         # The running buffers only tell the kernel to work in fp32; a momentum of 0 leaves them as they are.
         stats = torch.batch_norm_update_stats(x, norm.running_mean, norm.running_var, 0.0)
         mean, variance = (stat.double() for stat in stats)
-        sums = _summed(torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * (x.numel() // len(mean)))
+        sums = summed(torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * (x.numel() // len(mean)))
         count, mean = sums[0], sums[1] / sums[0]
         variance = (sums[2] / count - mean**2).clamp(min=0)
         norm.running_mean.lerp_(mean.float(), MOMENTUM)
@@ -62,6 +59,6 @@ class _Shared(torch.autograd.Function):
             grad, x, weight, mean, variance, mean, inverse, False, EPS, [True, True, True]
         )
         # So far the statistics were constants. What flows through them is an affine function of x.
-        slope, offset = _summed(torch.stack([grad_weight, grad_bias])) * (weight * inverse / count)
+        slope, offset = summed(torch.stack([grad_weight, grad_bias])) * (weight * inverse / count)
         grad_x -= nn.functional.batch_norm(x, mean, variance, slope, offset, False, 0, EPS)
         return grad_x, grad_weight, grad_bias, None
