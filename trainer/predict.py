@@ -19,7 +19,7 @@ from shards.workers import cores
 from trainer.card import Card
 from trainer.episodes import Episode, find_episodes
 from trainer.labels import TOP_LEVEL
-from trainer.memory import keep_freed_memory
+from trainer.memory import avoid_page_faults
 from trainer.model_file import load_model
 from trainer.ranks import best_device
 from trainer.scoring import Footage, Scorer
@@ -49,7 +49,7 @@ class Model:
     """A trained run, ready to score videos or action-unit tables."""
 
     def __init__(self, run: str | Path) -> None:
-        keep_freed_memory()
+        avoid_page_faults()
         self.network = load_model(Path(run)).to(best_device())
         self.card, self.scorer = self.network.card, Scorer(self.network)
 

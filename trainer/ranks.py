@@ -18,7 +18,7 @@ from torch import Tensor
 
 from shards.errors import InputError
 from shards.workers import cores, die_with_parent
-from trainer.memory import keep_freed_memory
+from trainer.memory import avoid_page_faults
 from trainer.sums import share_memory, summed
 
 Item = TypeVar("Item")
@@ -82,7 +82,7 @@ def best_device(index: int = 0) -> torch.device:
 @cache
 def join(launched: bool) -> Ranks:
     """Join the ranks that a launcher started, or stand alone. On one machine nothing listens beyond loopback."""
-    keep_freed_memory()
+    avoid_page_faults()
     env = os.environ
     if not launched or "RANK" not in env:
         env.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1", LOCAL_SIZE="1")

@@ -3,18 +3,29 @@
 import argparse
 import os
 import tempfile
+from multiprocessing import get_context
 from pathlib import Path
 
 from tests.benchmarks import step, training, units, video
 
 BENCHMARKS = {
     "step": lambda *_: step.main(),
-    **{work.__name__: work for work in (video.faces, video.shard, video.predict, video.length, units.shallow)},
+    **{
+        work.__name__: work
+        for work in (video.faces, video.shard, video.predict, video.length, video.many, units.shallow)
+    },
     **{
         work.__name__: work
         for work in (training.search, training.accuracy, training.loading, training.ranks, training.scale)
     },
 }
+
+
+def run(name):
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
+        BENCHMARKS[name](options, Path(scratch))
+
 
 parser = argparse.ArgumentParser("python -m tests.benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
@@ -25,6 +36,8 @@ parser.add_argument("--limit", type=int, default=1800, help="seconds after which
 parser.add_argument("--steps", type=int, default=100, help="steps a trial, in the search benchmark")
 options = parser.parse_args()
 for name in options.names or BENCHMARKS:
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{scratch}/mlflow.db"
-        BENCHMARKS[name](options, Path(scratch))
+    # A process each: one that has trained would hand its allocator and thread settings on to the next baseline.
+    (process := get_context("fork").Process(target=run, args=(name,))).start()
+    process.join()
+    if process.exitcode:
+        parser.exit(1)

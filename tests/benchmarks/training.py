@@ -81,6 +81,13 @@ def loading(options, scratch):
         5,
         warm=1,
     )
+    for preset, settings in {"small": ["steps=100"], "default": ["batch=4"], "paper": ["batch=2"]}.items():
+        subjects, out = ShardSet(options.target).subjects, scratch / preset
+        data = ["--target", options.target, "--source", options.source, "--train", ",".join(subjects[1:])]
+        short = ["steps=10", "model.weights=random", *settings]
+        command(WINCE, "train", "--config", preset, *data, "--out", out, *short)
+        waits = [row["data_wait"] for row in RunFolder(out).journal()[0] if "data_wait" in row]
+        print(f"  {preset} {settings[0]}: data wait {np.mean(waits):.1%} of a step", flush=True)
 
 
 def ranks(options, scratch):
@@ -92,7 +99,6 @@ def ranks(options, scratch):
             command(*launch, *small(options), "--out", out, "steps=100", env=os.environ | {"OMP_NUM_THREADS": "1"})
             found.append(round(logged(out, "frames_per_s")))
     print(f"Frames/s of small, a core a rank: {rates}; {np.mean(rates[2]) / np.mean(rates[1]):.2f}x")
-    print(f"  data wait {logged(scratch / '1-0', 'data_wait'):.1%} of a step")
 
 
 def linked(folder, out, count):

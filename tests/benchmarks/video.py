@@ -92,6 +92,17 @@ def shard(options, scratch):
         side_by_side(f"Shard, two videos of {frames} frames, {width}x{height}, 224 px crops", sides, repeats)
 
 
+def many(options, scratch):
+    looped(video := scratch / "visit.mp4", list(frames_at(options.video, 320, 240, 96)), 192)
+    for videos in (100, 1000):
+        (folder := scratch / str(videos)).mkdir()
+        for number in range(videos):
+            (folder / f"{number}.mp4").hardlink_to(video)
+        (folder / "labels.csv").write_text("video,subject,score\n" + "".join(f"{n}.mp4,s,\n" for n in range(videos)))
+        seconds, peak = command(WINCE, "shard", "table", folder / "labels.csv", folder / "out", "--size", 64)
+        print(f"Shard {videos} videos of 192 frames: {videos * 192 / seconds:.0f} frames/s, peak {peak:.0f} MiB")
+
+
 def predict(options, scratch):
     images, runs = (
         list(frames_at(options.video, 320, 240)),

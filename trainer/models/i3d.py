@@ -49,8 +49,9 @@ class Unit(nn.Module):
         return self._convolve(x, self.conv3d.weight * gain.view(-1, 1, 1, 1, 1), offset).relu_()
 
     def _convolve(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if self.kernel == self.stride == (1, 1, 1):  # Torch's own 1x1 path would leave channels-last.
-            return F.linear(x.permute(0, 2, 3, 4, 1), weight.flatten(1), bias).permute(0, 4, 1, 2, 3)
+        if self.kernel == self.stride == (1, 1, 1):  # Torch's 3-D 1x1 path would leave oneDNN and channels-last.
+            frames = F.conv2d(x.transpose(1, 2).flatten(0, 1), weight[:, :, 0], bias)
+            return frames.unflatten(0, (x.shape[0], -1)).transpose(1, 2)
         pads = [same_padding(*axis) for axis in zip(x.shape[2:], self.kernel, self.stride, strict=True)]
         if any(before != after for before, after in pads):
             x, pads = F.pad(x, [side for pad in reversed(pads) for side in pad]), [(0, 0)] * 3
