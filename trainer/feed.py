@@ -55,10 +55,8 @@ class FaceFeed:
     def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor:
         config, hop, views = self.network.card.config, self.network.hop, []
         for span, crops, stranger in zip(spans, loaded[::2], loaded[1::2], strict=True):
-            if span.reference:
-                crops = crops.float()
-                crops[-1] = crops[:-1][span.reference.start // hop : -(-span.reference.stop // hop)].mean(dim=0)
-            views.append(augment(crops, stranger[0], config.model.size, config.augment, span.seed))
+            held = span.reference and slice(span.reference.start // hop, -(-span.reference.stop // hop))
+            views.append(augment(crops, stranger[0], held, config.model.size, config.augment, span.seed))
         faces_BTCHW = torch.stack(views)
         return self.network.prepare(faces_BTCHW[:, :-1], faces_BTCHW[:, -1])
 

@@ -24,7 +24,7 @@ from trainer.models.i3d import I3D
 from trainer.models.network import Network
 from trainer.models.pretrained import load_pretrained
 from trainer.ranks import Ranks
-from trainer.sampling import Draw, Sampler, Span, Window
+from trainer.sampling import Draw, Peak, Sampler, Span, Window
 from trainer.schedules import lambda_at, rate_at
 from trainer.scoring import Footage, Scorer
 from trainer.series import Series
@@ -71,7 +71,7 @@ class Trainer:
         steps = range(first, min(first + self.config.round_length, self.config.steps))
         draws = [self.sampler.draw(step) for step in steps]
         peaks = self._find_peaks(draw for batch in draws for draw in batch if self.sampler.needs_peak(draw))
-        batches, ahead = tee([self.sampler.place(draw, peaks) for draw in batch] for batch in draws)
+        batches, ahead = tee(self.sampler.spans(draws, peaks))
         rows = self.ranks.rows(self.config.batch)
         loading = self.feed.load(spans[rows] for spans in ahead)
         self.network.train()
@@ -114,20 +114,21 @@ class Trainer:
         strength = lambda_at(config.reversal, step / config.steps) if self.network.scenario.adversarial else 0
         return {"lambda": strength, "lr": rate_at(config.optimizer, step, config.steps)}
 
-    def _find_peaks(self, draws: Iterable[Draw]) -> dict[Window, int]:
+    def _find_peaks(self, draws: Iterable[Draw]) -> dict[Window, Peak]:
         """Where the model, as it is now, finds each bag worst. Each recording is scored once."""
         pool, wanted = self.sampler.pools[-1][0], dict[int, set[Window]]()
         for draw in draws:
             wanted.setdefault(draw.window[0], set()).add(draw.window)
 
-        def search(owner: int) -> dict[Window, int]:
+        def search(owner: int) -> dict[Window, Peak]:
             series, peaks = pool.series[owner], {}
             levels = np.full(len(series), np.nan)
             for start, end in _merged(pool.bounds(window)[:2] for window in wanted[owner]):
                 levels[start:end] = self.scorer.levels(Footage.of(series.shard), series.timeline, start, end)
             for window in wanted[owner]:
                 (start, end, _), eligible = pool.bounds(window), np.flatnonzero(pool.eligible(window))
-                peaks[window] = start + int(eligible[levels[start:end][eligible].argmax()])
+                step = start + int(eligible[levels[start:end][eligible].argmax()])
+                peaks[window] = Peak(step, float(levels[step]))
             return peaks
 
         return {window: peak for found in self.ranks.map(search, sorted(wanted)) for window, peak in found.items()}

@@ -7,11 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from trainer.labels import TOP_LEVEL
 from trainer.models.network import Network
 from trainer.objectives import Objective
 from trainer.sampling import Span
 
 CALM = 0.35
+AT_TOP = TOP_LEVEL - 1e-4
 
 
 def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
@@ -63,6 +65,8 @@ def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) 
     if scenario.target == "bags" and settings.ceiling:
         # Equation 1 read the other way: no frame exceeds its bag's label, so a zero bag labels all its frames.
         ceiling_BT = np.stack([np.where(span.seen, span.ceiling, np.inf) for span in spans[sources:]])
+        if network.card.config.clip_scores:
+            ceiling_BT[ceiling_BT > AT_TOP] = np.inf
         terms["ceiling"] = settings.ceiling * ceiling_loss(objective, outputs["target"][sources:], ceiling_BT)
     if scenario.source and scenario.target_labelled and settings.calm:
         # Whatever the source labels measure, a face that shows none of it shows no pain.
@@ -86,8 +90,11 @@ def l1_penalty(network: Network) -> Tensor:
 
 
 def _compare(network: Network, outputs_NK: Tensor, labels_N: Tensor, weights_N: Tensor) -> Tensor:
-    if network.card.config.clip_scores and network.card.scale.low == 0 and network.objective.outputs == 1:
-        outputs_NK = torch.where(labels_N[:, None] == 0, outputs_NK.relu(), outputs_NK)  # Below zero reads as zero.
+    if network.card.config.clip_scores and network.objective.outputs == 1:
+        # Past an end of the scale reads as that end, so it is no error. Pain at the top level has no upper bound.
+        outputs_NK = torch.where(labels_N[:, None] > AT_TOP, outputs_NK.clamp(max=TOP_LEVEL), outputs_NK)
+        if network.card.scale.low == 0:
+            outputs_NK = torch.where(labels_N[:, None] == 0, outputs_NK.relu(), outputs_NK)
     return network.objective.compare(outputs_NK, labels_N, weights_N)
 
 

@@ -1,7 +1,8 @@
 """Which spans make up each batch. A batch depends on the seed and the step, never on the number of ranks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,11 @@ FROZEN = 0.7
 """The share of held spans that repeat their peak. The rest play as they are, with the peak as the reference."""
 Window = tuple[int, int]
 """A pool's recording, and one of its windows."""
+
+
+class Peak(NamedTuple):
+    step: int
+    level: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,14 +129,26 @@ class Sampler:
         is_bag = len(draw.pool.series[draw.window[0]].bags) > 0
         return is_bag and label > draw.pool.lowest and (draw.held or end - start > self.span)
 
-    def place(self, draw: Draw, peaks: Mapping[Window, int]) -> Span:
+    def spans(self, draws: list[list[Draw]], peaks: Mapping[Window, Peak]) -> Iterator[list[Span]]:
+        """A round's batches. Only the clearer half of its peaks are held: a faint one, frozen, looks like rest."""
+        held = [draw.window for batch in draws for draw in batch if draw.held and self.needs_peak(draw)]
+        middle = np.median([peaks[window].level for window in held]) if held else 0
+        clear = [window for window in held if peaks[window].level >= middle]
+
+        def clearer(draw: Draw) -> Draw:
+            faint = draw.held and self.needs_peak(draw) and peaks[draw.window].level < middle
+            return replace(draw, window=clear[draw.seed % len(clear)]) if faint else draw
+
+        return ([self.place(clearer(draw), peaks) for draw in batch] for batch in draws)
+
+    def place(self, draw: Draw, peaks: Mapping[Window, Peak]) -> Span:
         pool, length, rng = draw.pool, self.span, np.random.default_rng(draw.seed)
         series, ceiling = pool.series[draw.window[0]], pool.ceilings[draw.window[0]]
         start, end, label = pool.bounds(draw.window)
         frozen = draw.held and rng.random() < FROZEN
         whole = not draw.held and end - start <= length
         if not whole:
-            peak = peaks[draw.window] if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
+            peak = peaks[draw.window].step if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
             reach = HELD_STEPS if frozen else length // 4
             keep = max(start, peak - reach), min(end, peak + reach + 1)
         if frozen:

@@ -13,7 +13,7 @@ from tests.makers import takes, write_shards
 from trainer.bags import Bags
 from trainer.data import load_data
 from trainer.folds import make_fold, split
-from trainer.sampling import Sampler
+from trainer.sampling import Peak, Sampler
 from trainer.timeline import Timeline
 
 TRUTH = st.lists(st.integers(0, 5), min_size=1, max_size=60).map(lambda levels: np.array(levels, float))
@@ -48,11 +48,21 @@ def test_a_spans_bags_keep_their_true_labels_whatever_their_length(make_job, fra
     for draw in (draw for step in range(40) for draw in sampler.draw(step)):
         start, end, _ = draw.pool.bounds(draw.window)
         levels = truth[draw.pool.series[draw.window[0]].shard.entry.name].truth
-        span = sampler.place(draw, {draw.window: start + levels[start:end].argmax()})
+        span = sampler.place(draw, {draw.window: Peak(start + levels[start:end].argmax(), 0)})
         assert len(span.steps) == 32 and len(span.bags)
         np.testing.assert_allclose(
             span.bags.peaks(levels[span.steps]) * 5 / max(take.truth.max() for take in truth.values()), span.bags.label
         )
+
+
+def test_only_the_clearer_peaks_are_held(make_job):
+    sampler = Sampler(load_data(make_job("scenario=weak")), 4)
+    held = [replace(draw, held=True) for step in range(40) for draw in sampler.draw(step)]
+    held = [draw for draw in held if sampler.needs_peak(draw)]
+    peaks = {draw.window: Peak(draw.pool.bounds(draw.window)[0], level=draw.window[0]) for draw in held}
+    (spans,) = sampler.spans([held], peaks)
+    drawn, shown = [draw.window[0] for draw in held], [held[0].pool.series.index(span.series) for span in spans]
+    assert len(shown) == len(drawn) and min(drawn) < np.median(drawn) <= min(shown)
 
 
 def test_levels_are_balanced_and_the_source_share_is_kept(make_job):

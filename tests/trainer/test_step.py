@@ -9,9 +9,12 @@ from torch.testing import assert_close
 from shards.errors import InputError
 from tests.makers import takes, write_shards
 from tests.plain_i3d import PlainWsda, as_tuned
-from trainer.config import Lambda, Optimizer, load_config
+from trainer.augment import augment
+from trainer.bags import Bags
+from trainer.config import Augment, Lambda, Optimizer, load_config
 from trainer.data import load_data
 from trainer.loop import Trainer
+from trainer.losses import losses
 from trainer.objectives import OBJECTIVES
 from trainer.ranks import join
 from trainer.schedules import lambda_at, rate_at
@@ -71,6 +74,25 @@ def test_a_non_finite_loss_stops_before_the_update_and_names_the_recordings(make
     with pytest.raises(InputError, match=f"not finite.*{spans[-1].series.shard.entry.name}"):
         trainer.step(0, spans, clips * math.nan)
     assert_close(list(trainer.network.parameters()), before, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("clip_scores", [True, False])
+def test_overshooting_the_top_label_is_free_only_where_scores_are_clipped(make_job, clip_scores):
+    trainer = Trainer(load_data(make_job("scenario=weak", f"clip_scores={clip_scores}")), join(launched=False))
+    span = batch_of(trainer, 0)[0][0]
+    steps = len(span.steps)
+    top = replace(span, bags=Bags(np.array([0]), np.array([steps]), np.array([5.0])), ceiling=np.full(steps, 5.0))
+    over, under = (losses(trainer.network, {"target": torch.full((1, steps, 1), y)}, [top])[0] for y in (7.0, 3.0))
+    assert under > 0 and (over == 0) == clip_scores
+
+
+def test_blending_changes_the_person_and_keeps_the_expression():
+    crops, stranger = (
+        torch.rand(shape, generator=torch.manual_seed(0)) * 50 + 100 for shape in ((3, 1, 20, 20), (1, 24, 24))
+    )
+    own, other = (augment(crops, stranger, None, 16, Augment(blend=share), seed=0) for share in (0, 1))
+    assert (own - other).abs().mean() > 0.005
+    assert_close(other[:-1] - other[-1], own[:-1] - own[-1])
 
 
 def test_schedules_follow_the_paper():

@@ -117,9 +117,8 @@ class Network(nn.Module):
 
     def to_scores(self, levels: Tensor) -> Tensor:
         """Levels on the user's scale."""
-        scores, scale = levels * (self.card.top / TOP_LEVEL), self.card.scale
-        bounded = self.card.config.clip_scores and (scale.low, scale.high) != (None, None)
-        return scores.clamp(scale.low, scale.high) if bounded else scores
+        scores = levels * (self.card.top / TOP_LEVEL)
+        return scores.clamp(self.card.scale.low, self.card.top) if self.card.config.clip_scores else scores
 
     def fold(self) -> None:
         """Model D: multiply the dense layer into the filter, leaving one convolution."""

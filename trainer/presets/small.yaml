@@ -21,4 +21,4 @@ model:
 loss: {kind: huber, temperature: 0.7, ceiling: 1, calm: 0.3}
 optimizer: {name: muon, lr: 1.5e-2, weight_decay: 0.2, schedule: cosine, clip: 5}
 lambda: {ceiling: 0.1}
-augment: {flip: true, pose: 1, light: 1.4, blend: 0.65, hold: 0.75}
+augment: {flip: true, pose: 1, light: 1.4, blend: 0.8, hold: 0.75}
