@@ -42,7 +42,8 @@ class FaceFeed:
         """Two entries a span: its crops with its reference face, and the stranger's face."""
         hop, wanted = self.network.hop, []
         for span in spans:
-            shard, frames = span.series.shard, span.series.timeline.frame_of_step[span.steps[hop // 2 :: hop]]
+            # Any frame of each hop, or a bag as long as a span would always show the same few, to be learned by heart.
+            shard, frames = span.series.shard, span.series.timeline.frame_of_step[span.steps[span.seed % hop :: hop]]
             wanted.append((shard.folder, [*shard.read(frames), shard.index.reference.tobytes()]))
             wanted.append((span.stranger.folder, [span.stranger.index.reference.tobytes()]))
         decoded = {}

@@ -1,7 +1,7 @@
 # A narrow I3D at 64 px, for a CPU. It downloads nothing. docs/accuracy.md says what each part is worth.
 scenario: wsda
-steps: 700
-tolerance: 0.02
+steps: 1400
+tolerance: 0.15
 batch: 20
 source_share: 0.25
 balance: 0.8
