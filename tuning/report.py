@@ -68,7 +68,7 @@ def _notes(results: Results) -> list[str]:
         own for s, own in results.scores.items() if (s.row, s.job.config.seed) == (results.rows[0], study.seeds[0])
     ]
     notes = [
-        f"Data: {study.target.name}; {len(results.subjects)} test subjects in {len(study.folds)} folds; "
+        f"Data: {study.target.name}; {len(results.subjects)} test subjects; folds: {len(study.folds)}; "
         f"seeds {', '.join(map(str, study.seeds))}; {study.config.steps} steps a run. "
         f"Bags made from frame labels have stride {study.config.bag.stride}.",
         f"Figures are means over seeds, with 95% intervals from {RESAMPLES} resamples of the subjects.",
