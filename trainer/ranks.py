@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import psutil
 import torch
@@ -156,11 +156,14 @@ def _watch_the_others(store: dist.Store, rank: int, size: int) -> None:
         thread.start()
 
 
-def leave(ranks: Ranks) -> None:
-    """End together, so that no rank takes another's exit for its death."""
+def leave(ranks: Ranks) -> NoReturn:
+    """End the processes together, so that no rank takes another's exit for its death."""
     ranks.first(lambda: None)
     _leaving.set()
     for thread in _threads:
         thread.join()
     ranks.first(lambda: None)
     dist.destroy_process_group()
+    _meeting_place().unlink(missing_ok=True)
+    sys.stdout.flush()
+    os._exit(0)  # A native thread that wakes while Python shuts down aborts the process, and fails a finished job.

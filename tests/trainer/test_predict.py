@@ -62,8 +62,8 @@ def reencoded(form, images, folder):
     if form == "anamorphic":
         return encode(path, [cv2.resize(image, (width // 2, height)) for image in images], aspect=Fraction(2))
     if form == "4k":
-        large = (cv2.resize(image, (3840, 3840 * height // width // 2 * 2)) for image in images[::3])
-        return encode(path, large, np.arange(0, len(images), 3) / 25, options={"preset": "ultrafast"})
+        large = (cv2.resize(image, (3840, 3840 * height // width // 2 * 2)) for image in images)
+        return encode(path, large, options={"preset": "ultrafast"})
     if form in ("avi", "wmv"):
         return encode(path.with_suffix(f".{form}"), images, codec={"avi": "msmpeg4", "wmv": "wmv2"}[form])
     if form == "grey":
