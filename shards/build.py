@@ -1,7 +1,6 @@
 """`wince shard`: a corpus in, a shard folder out."""
 
 import multiprocessing
-import sys
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,8 +82,6 @@ def _check_destination(out: Path, layout: str, size: int | None) -> None:
 
 def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | InputError]:
     if faces:
-        import facenet_pytorch  # noqa: F401
-
         import shards.crops  # noqa: F401  Imported here once, instead of in every forked worker.
     frames = multiprocessing.Value("q", 0, lock=False)  # Only shown, so a lost count is harmless.
 
@@ -92,9 +89,6 @@ def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | In
         frames.value += 1
 
     def write(recording: Recording) -> Written:
-        # One thread each: the cores are already shared out, and the crops must not depend on their number.
-        if faces:
-            sys.modules["torch"].set_num_threads(1)
         return writer.write(recording, count)
 
     results, console = list[Written | InputError](), Console(stderr=True)

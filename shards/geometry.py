@@ -46,8 +46,12 @@ def cut(image: np.ndarray, pose: np.ndarray, side: int, extent: float = 1.0) -> 
 
 def overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union of two (left, top, right, bottom) boxes."""
-    shared = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
-    return float(shared / (area(a) + area(b) - shared))
+    shared = shared_area(a, b)
+    return shared / (area(a) + area(b) - shared)
+
+
+def shared_area(a: np.ndarray, b: np.ndarray) -> float:
+    return float(max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1])))
 
 
 def area(box: np.ndarray) -> float:

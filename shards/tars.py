@@ -47,7 +47,7 @@ class TarWriter:
 
 
 def write_crops(file: IO[bytes], stem: str, crops: Iterable["Crop"], side: int) -> Index:
-    from shards.crops import MedianFace, to_jpeg  # OpenCV and torch, which action units do without.
+    from shards.crops import MedianFace, to_jpeg  # OpenCV and FFmpeg, which action units do without.
 
     tar, median, blank = TarWriter(file, stem, ".jpg"), MedianFace(), to_jpeg(np.zeros((side, side, 3), np.uint8))
     times_s, boxes = array("d"), array("f")

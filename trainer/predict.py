@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from shards.choice import parse_face
 from shards.errors import InputError
@@ -87,9 +86,8 @@ class Model:
             if self.card.crop_size:
                 from shards.crops import read_crops
 
-                with one_thread():
-                    crops = read_crops(media, self.card.crop_size, face, fps, cores())
-                    index = write_crops(file, "input", crops, stored_side(self.card.crop_size))
+                crops = read_crops(media, self.card.crop_size, face, fps, cores())
+                index = write_crops(file, "input", crops, stored_side(self.card.crop_size))
                 frame = np.arange(len(index.face))
                 if reference:
                     index = replace(index, reference=self.resting_face(Path(reference), face, fps))
@@ -125,14 +123,3 @@ def own_columns(card: Card, units: Units, name: object) -> list[int]:
     if missing := [column for column in card.units.columns if column not in units.columns]:
         raise InputError(f"{name}: it lacks {', '.join(missing)}, which the model reads. Export every column.")
     return [units.columns.index(column) for column in card.units.columns]
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Face finding works on one small picture at a time, where more threads only get in the decoder's way."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)

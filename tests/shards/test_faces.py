@@ -1,9 +1,12 @@
 import cv2
 import numpy as np
 import pytest
+import torch
+from facenet_pytorch import MTCNN
 
+from shards import mtcnn
 from shards.crops import read_crops
-from shards.detector import mtcnn
+from shards.detector import detect
 from shards.drawn import Person
 from shards.faces import FaceTracker
 from shards.geometry import overlap
@@ -20,9 +23,27 @@ def centres(images, face=""):
     return np.array([found.box[::2].mean() if (found := track(image)) else np.nan for image in images])
 
 
+@pytest.mark.parametrize(
+    "name, shape", [("pnet", (37, 52)), ("pnet", (12, 13)), ("rnet", (24, 24)), ("onet", (48, 48))]
+)
+def test_the_networks_match_facenet_pytorch(name, shape):
+    images = np.stack([cv2.resize(film(seed, 1)[0][20:140, 40:160], shape) for seed in range(3)])
+    *boxes, chances = getattr(MTCNN(), name)((torch.tensor(images).permute(0, 3, 1, 2) - 127.5) / 128)
+    theirs = torch.cat([chances[:, 1:], *boxes], dim=1).movedim(1, -1).detach().numpy()
+    chance, shifts = mtcnn.run(name, images)
+    assert np.allclose(np.concatenate([chance[..., None], shifts], axis=-1).ravel(), theirs.ravel(), atol=1e-5)
+
+
+def test_every_face_of_a_crowd_is_found_once():
+    crowd = np.vstack([np.hstack([film(3 * row + column, 1)[0] for column in range(3)]) for row in range(2)])
+    ours, theirs = detect(crowd, 30), MTCNN().detect(crowd)[0]
+    assert len(ours) == len(theirs) == 6
+    assert all(max(overlap(one.box, box) for one in ours) > 0.75 for box in theirs)
+
+
 def test_tracked_boxes_agree_with_mtcnn_on_every_frame():
-    images, track = film(1, 40), FaceTracker()
-    overlaps = [overlap(track(image).box, mtcnn().detect(image)[0][0]) for image in images]
+    images, track, detector = film(1, 40), FaceTracker(), MTCNN()
+    overlaps = [overlap(track(image).box, detector.detect(image)[0][0]) for image in images]
     assert np.median(overlaps) > 0.85
 
 
