@@ -4,16 +4,13 @@ import json
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from launch import options
 from launch.terminal import say, say_scores, warn
 from shards.errors import InputError, raise_all
-
-if TYPE_CHECKING:
-    from trainer.predict import Model
 
 LIVE = re.compile(r"-|/dev/video\d+|[a-z]+://.+")
 
@@ -42,15 +39,16 @@ def predict(
         raise InputError("A live input comes alone, without --out, --video or --page. Redirect its output to keep it.")
     if not live and out is None:
         raise InputError("Say where the results go, with --out DIR.")
-    from trainer.outputs import Outputs, predict_files
-    from trainer.predict import Model
-
-    model, failures = Model(run), []
     if out is None:
-        _predict_live(model, inputs[0], face, reference, fps)
+        _predict_live(run, inputs[0], face, reference, fps)
         return
-    outputs = Outputs(out=out, threshold=threshold, video=video, page=page, face=face, reference=reference, fps=fps)
-    for result in predict_files(model, list(map(Path, inputs)), outputs):
+    from trainer.card import read_card
+    from trainer.footage import Reader
+    from trainer.outputs import Outputs, predict_files
+
+    reader, failures = Reader(read_card(run), face, reference, fps), []
+    outputs = Outputs(out=out, threshold=threshold, video=video, page=page, reader=reader)
+    for result in predict_files(run, list(map(Path, inputs)), outputs):
         if isinstance(result, InputError):
             failures.append(str(result))
         else:
@@ -58,10 +56,12 @@ def predict(
     raise_all(failures)
 
 
-def _predict_live(model: "Model", address: str, face: str, reference: Path | None, fps: float | None) -> None:
+def _predict_live(run: Path, address: str, face: str, reference: Path | None, fps: float | None) -> None:
     from trainer.live import live_units, live_video
     from trainer.outputs import COLUMNS
+    from trainer.predict import Model
 
+    model = Model(run)
     if model.card.units and address != "-":
         raise InputError(f"{address}: this model reads action units. Pipe their rows to `wince predict RUN -`.")
     if model.card.units:
@@ -101,11 +101,12 @@ def explain(
     """Show where the I3D looked, or what each action unit added."""
     from trainer.explain_faces import explain_faces
     from trainer.explain_units import explain_units
+    from trainer.footage import Reader
     from trainer.outputs import claim_stems
     from trainer.predict import Model
 
     model = Model(run)
-    with model.footage(media, face, reference, fps) as (footage, frames):
+    with Reader(model.card, face, reference, fps).open(media) as (footage, frames):
         if not footage.index.face.any():
             raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")
         stem = f"{claim_stems(out, [media])[0]}.explained"

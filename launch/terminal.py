@@ -1,5 +1,6 @@
 """What commands print, and how they end."""
 
+import gc
 import os
 import sys
 import time
@@ -32,6 +33,7 @@ def say_scores(scores: dict[str, Any]) -> None:
 
 def run(command: Callable[[], object]) -> None:
     """A user's mistake, or a full disk, ends in one message and status 2."""
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)  # Full sweeps of what imports leave are a tenth of start-up.
     try:
         command()
     except (InputError, OSError) as error:
@@ -42,3 +44,5 @@ def run(command: Callable[[], object]) -> None:
         else:
             warn(str(error))
         sys.exit(2)
+    finally:
+        gc.freeze()  # Nor need they be swept on the way out.

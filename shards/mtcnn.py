@@ -4,6 +4,7 @@ They run in NumPy. That is as fast as torch on pictures this small, and importin
 longer than following a face through a minute of video.
 """
 
+import io
 import math
 import pickle
 from collections import OrderedDict
@@ -81,7 +82,9 @@ class _Unpickler(pickle.Unpickler):
 
 def _read(name: str) -> list[np.ndarray]:
     """Torch's older format: three pickles of header, one of tensors, one of storage keys, then each storage."""
-    with distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt").open("rb") as file:
+    with io.BytesIO(
+        distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt").read_bytes()
+    ) as file:
         *_, tensors, keys = (_Unpickler(file).load() for _ in range(5))
         stored = {key: np.frombuffer(file.read(4 * int.from_bytes(file.read(8), "little")), "<f4") for key in keys}
     return [

@@ -13,8 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from shards.errors import InputError
 
 DELIMITERS = ",;\t|"
@@ -63,6 +61,8 @@ class Row:
 
 
 def read_text(path: Path) -> str:
+    from bs4 import UnicodeDammit
+
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
     if path.stat().st_size > MOST_BYTES:

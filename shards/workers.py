@@ -34,7 +34,7 @@ def die_with_parent() -> None:
 
 
 def each(
-    work: Callable[[Item], Result], items: Sequence[Item], on_wait: Callable[[], None]
+    work: Callable[[Item], Result], items: Sequence[Item], on_wait: Callable[[], object] = lambda: None
 ) -> Iterator[Result | InputError]:
     """Results as they finish. Workers are forked, so `work` may be a closure and imports are paid once."""
     cv2.setNumThreads(1)  # Before the fork: a child would wait for ever on the threads of OpenCV's pool.
@@ -45,13 +45,22 @@ def each(
         while waiting or running:
             while waiting and len(running) < 2 * count:
                 running.add(pool.submit(_call, waiting.pop()))
+            on_wait()
             done, running = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
             yield from (future.result() for future in done)
-            on_wait()
+        on_wait()
     except BrokenProcessPool:
         raise ChildProcessError("a worker was killed, perhaps for lack of memory. Run it again.") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def beside(work: Callable[[], Result], meanwhile: Callable[[], object] | None) -> Result:
+    """Do `work` in another process while this one calls `meanwhile` over and over; without that, do it here."""
+    (result,) = each(lambda _: work(), [None], meanwhile) if meanwhile else [work()]
+    if isinstance(result, InputError):
+        raise result
+    return result
 
 
 def _start(work: Callable[[Any], Any]) -> None:

@@ -20,6 +20,7 @@ from trainer.ranks import join
 from trainer.run import train, train_leg
 
 turn_off_telemetry()
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")

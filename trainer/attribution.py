@@ -7,10 +7,11 @@ from torch import Tensor
 
 from shards.errors import InputError
 from shards.units import describe
+from trainer.footage import Footage
 from trainer.labels import TOP_LEVEL
 from trainer.models.network import Network
 from trainer.models.shallow import Shallow, UnitInput
-from trainer.scoring import Footage, read_rows
+from trainer.scoring import read_rows
 from trainer.timeline import Timeline
 
 

@@ -1,8 +1,17 @@
 """What is stored with the weights, so that a model sees new video as it saw its training data."""
 
+import json
+from pathlib import Path
+
+import safetensors
+
+from shards.errors import InputError
 from shards.recording import Frozen, Scale
 from shards.units import Units
 from trainer.config import Config
+from trainer.names import MODEL
+
+DAMAGED = "damaged, or not a wince model. Copy it again."
 
 
 class Card(Frozen):
@@ -14,3 +23,23 @@ class Card(Frozen):
     """The score, on the user's scale, that the model's level 5 stands for."""
     crop_size: int | None
     units: Units | None
+
+
+def model_path(run: Path) -> Path:
+    """From a run folder, or the file alone."""
+    path = run if run.is_file() else run / MODEL
+    if not path.is_file():
+        raise InputError(f"{run}: no {MODEL} here. Name the folder of a finished run.")
+    return path
+
+
+def read_card(run: Path) -> Card:
+    path = model_path(run)
+    try:
+        with safetensors.safe_open(path, "numpy") as stored:
+            card = json.loads(stored.metadata()["wince"])
+        if card["version"] > Card.model_fields["version"].default:
+            raise InputError(f"{path}: it is from a newer wince. Upgrade wince.")
+        return Card.model_validate(card)
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        raise InputError(f"{path}: {DAMAGED}") from None

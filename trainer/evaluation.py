@@ -9,10 +9,11 @@ from shards.csv_out import DECIMALS
 from shards.format import Shard, ShardSet
 from trainer.bags import Bags
 from trainer.data import Job
+from trainer.footage import Footage
 from trainer.labels import LabelReader
 from trainer.ranks import Ranks
 from trainer.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, score_results
-from trainer.scoring import Footage, Scorer
+from trainer.scoring import Scorer
 from trainer.timeline import Timeline
 
 

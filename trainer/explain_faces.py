@@ -11,10 +11,11 @@ from shards import files
 from shards.decoders import OpenCv
 from trainer.charts import Curve, limits_of, render
 from trainer.figures import inline, new_figure, png
+from trainer.footage import Footage
 from trainer.models.face_input import view
 from trainer.models.i3d import I3D
 from trainer.predict import Prediction
-from trainer.scoring import Footage, Scorer
+from trainer.scoring import Scorer
 from trainer.timeline import Timeline
 
 MOMENTS = 8

@@ -11,10 +11,11 @@ from shards.units import describe
 from trainer.attribution import by_unit, column_of, contributions, importance, linear_filter
 from trainer.charts import render
 from trainer.figures import inline, new_figure, png
+from trainer.footage import Footage
 from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 from trainer.predict import Prediction
-from trainer.scoring import Footage, Scorer
+from trainer.scoring import Scorer
 from trainer.summary import CIRCULAR
 
 

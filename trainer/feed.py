@@ -10,10 +10,11 @@ from torch import Tensor
 
 from shards.decoders import Decoder
 from trainer.augment import augment
+from trainer.footage import Footage
 from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 from trainer.sampling import Span
-from trainer.scoring import Footage, read_rows
+from trainer.scoring import read_rows
 from trainer.series import Series
 
 

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from shards.errors import InputError
 from shards.units import UnitParser
+from trainer.footage import Reader, checked_face, own_columns
 from trainer.models.network import Network
-from trainer.predict import Model, checked_face, own_columns
+from trainer.predict import Model
 from trainer.timeline import step_of
 
 Arrival = tuple[int, float, Any]
@@ -116,7 +117,7 @@ def live_video(model: Model, address: str, face: str, reference: Path | None) ->
     from shards.crops import MedianFace, read_crops, to_jpeg
 
     median, face = MedianFace(), checked_face(face)
-    resting = model.resting_face(reference, face, None).tobytes() if reference else None
+    resting = Reader(model.card, face, reference).resting_face().tobytes() if reference else None
 
     def prepare(jpegs: list[bytes]) -> Tensor:
         faces = model.scorer.faces([*jpegs, resting or median.jpeg()])

@@ -17,6 +17,7 @@ from trainer.checkpoints import Checkpoint, Progress
 from trainer.data import TrainingData
 from trainer.engine import Engine
 from trainer.feed import FaceFeed, Feed, UnitFeed
+from trainer.footage import Footage
 from trainer.labels import TOP_LEVEL
 from trainer.losses import l1_penalty, losses
 from trainer.metrics import Scores, agreement
@@ -26,7 +27,7 @@ from trainer.models.pretrained import load_pretrained
 from trainer.ranks import Ranks
 from trainer.sampling import Draw, Peak, Sampler, Span, Window
 from trainer.schedules import lambda_at, rate_at
-from trainer.scoring import Footage, Scorer
+from trainer.scoring import Scorer
 from trainer.series import Series
 
 LOG_STEPS = 10

@@ -3,16 +3,19 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-
-import torch
+from typing import TYPE_CHECKING
 
 from shards import files, workers
 from shards.csv_out import DECIMALS, write_csv
 from shards.errors import InputError
 from trainer.charts import Curve, limits_of, render
 from trainer.episodes import Episode
-from trainer.predict import Model
+from trainer.footage import Reader
+
+if TYPE_CHECKING:
+    from trainer.predict import Model, Prediction
 
 COLUMNS = ("frame", "time", "prediction", "face")
 OWNERS = ".inputs.json"
@@ -44,13 +47,10 @@ class Outputs:
     threshold: float | None
     video: bool
     page: bool
-    face: str
-    reference: Path | None
-    fps: float | None
+    reader: Reader
 
-    def write(self, model: Model, media: Path, stem: str) -> str:
+    def write(self, prediction: "Prediction", media: Path, stem: str) -> str:
         """Returns a line that sums the input up."""
-        prediction = model.predict(media, face=self.face, reference=self.reference, fps=self.fps)
         columns = (
             prediction.frame,
             prediction.time.round(6),
@@ -61,13 +61,13 @@ class Outputs:
         episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())
         (self.out / EPISODES).mkdir(exist_ok=True)
         write_csv(self.out / EPISODES / f"{stem}.csv", Episode._fields, episodes)
-        limits, film = limits_of(prediction.score, [model.card.top]), f"{stem}.scored.mp4"
+        limits, film = limits_of(prediction.score, [self.reader.card.top]), f"{stem}.scored.mp4"
         if self.video or self.page:
             from trainer.overlay import write_overlay
 
             if not len(prediction.box):
                 raise InputError(f"{media}: a table has no pictures. Leave out --video and --page.")
-            write_overlay(media, self.out / film, prediction, limits, self.fps)
+            write_overlay(media, self.out / film, prediction, limits, self.reader.fps)
         if self.page:
             page = render(
                 "review.html",
@@ -84,16 +84,26 @@ class Outputs:
         return f"{self.out / stem}.csv: {len(prediction.face):,} frames, {faceless:,} without a face; {found}"
 
 
-def predict_files(model: Model, inputs: Sequence[Path], outputs: Outputs) -> Iterator[str | InputError]:
+def predict_files(run: Path, inputs: Sequence[Path], outputs: Outputs) -> Iterator[str | InputError]:
     """A line or an error for each input; one bad file does not stop the others."""
     with files.owning(outputs.out, wait_s=10):
         named = dict(zip(claim_stems(outputs.out, inputs), inputs, strict=True))
 
-    def write(stem: str) -> str:
-        return outputs.write(model, named[stem], stem)
+    @cache
+    def model() -> "Model":
+        from trainer.predict import Model
 
-    if len(named) > 1 and model.scorer.device.type == "cpu":  # A process that has used CUDA cannot fork.
+        return Model(run)
+
+    def write(stem: str) -> str:
+        # A lone input's faces are found while torch starts up.
+        with outputs.reader.open(named[stem], model if len(named) == 1 else None) as (footage, frame):
+            return outputs.write(model().prediction(footage, frame), named[stem], stem)
+
+    if len(named) > 1 and model().scorer.device.type == "cpu":  # A process that has used CUDA cannot fork.
+        import torch
+
         torch.set_num_threads(1)
-        yield from workers.each(write, list(named), lambda: None)
+        yield from workers.each(write, list(named))
     else:
         yield from (workers.caught(write, stem) for stem in named)

@@ -11,6 +11,7 @@ from trainer.attribution import rank_features
 from trainer.checkpoints import load_checkpoint, save_checkpoint
 from trainer.data import Job, TrainingData, load_data
 from trainer.evaluation import evaluate
+from trainer.footage import Footage
 from trainer.loop import Trainer
 from trainer.metrics import Scores
 from trainer.model_file import save_model
@@ -19,7 +20,6 @@ from trainer.ranks import Ranks
 from trainer.report import write_report
 from trainer.results import write_frame
 from trainer.run_folder import RunFolder
-from trainer.scoring import Footage
 from trainer.summary import Say, shown
 from trainer.tracking import Tracker
 

@@ -1,34 +1,23 @@
 """Score a recording of any length in chunks, with the result that one pass over all of it would give."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from shards.decoders import DECODERS, Decoder
-from shards.format import Index, Shard
 from shards.tars import unit_rows
+from trainer.footage import Footage
 from trainer.models.face_input import view
+from trainer.models.i3d import I3D
 from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 from trainer.timeline import Timeline
 
-CHUNK_PIXELS = 256 * 224 * 224
-MOST_CHUNK_FACES, CHUNK_ROWS = 256, 16384
-
-
-@dataclass(frozen=True)
-class Footage:
-    """Stored frames, in a shard or in a temporary tar."""
-
-    index: Index
-    read: Callable[[np.ndarray], list[bytes]]
-
-    @classmethod
-    def of(cls, shard: Shard) -> "Footage":
-        return cls(shard.index, shard.read)
+CHUNK_STEPS = 16384
+CPU_PIXELS, GPU_PIXELS = 16 * 224 * 224, 128 * 224 * 224
+"""A chunk of faces is decoded, and passes through the I3D, in pieces of this size. A CPU's caches favour small ones."""
 
 
 def read_rows(footage: Footage, frames: np.ndarray) -> Tensor:
@@ -39,11 +28,11 @@ class Scorer:
     def __init__(self, network: Network, decoder: str = "opencv") -> None:
         self.network, self.device = network, next(network.parameters()).device
         self.decoder: Decoder | None = None
-        self.chunk = CHUNK_ROWS
+        self.chunk = -(-CHUNK_STEPS // network.stride) * network.stride
+        pixels = CPU_PIXELS if self.device.type == "cpu" else GPU_PIXELS
+        self.piece = min(256, -(-pixels // network.card.config.model.size**2))
         if not isinstance(network.front, UnitInput):
             self.decoder = DECODERS[decoder](self.device, network.front.grey)
-            faces = min(MOST_CHUNK_FACES, max(64, CHUNK_PIXELS // network.card.config.model.size**2))
-            self.chunk = -(-faces * network.hop // network.stride) * network.stride
 
     def faces(self, jpegs: list[bytes]) -> Tensor:
         assert self.decoder
@@ -65,6 +54,13 @@ class Scorer:
         faces = self.faces([*footage.read(frames), footage.index.reference.tobytes()])
         return self.network.prepare(faces[None, :-1], faces[-1:])
 
+    def _features(self, footage: Footage, frames: np.ndarray) -> Tensor:
+        backbone = self.network.backbone
+        if not isinstance(backbone, I3D) or len(frames) <= self.piece:
+            return backbone(self.inputs(footage, frames))
+        firsts = range(0, len(frames), self.piece)
+        return backbone.forward_pieces(self.inputs(footage, frames[first : first + self.piece]) for first in firsts)
+
     @torch.no_grad()
     def levels(self, footage: Footage, timeline: Timeline, start: int = 0, stop: int | None = None) -> np.ndarray:
         """One unclipped level per step; NaN where the face was not seen."""
@@ -73,7 +69,7 @@ class Scorer:
         if not seen.any():
             return np.full(len(seen), np.nan, np.float32)
         parts = [
-            self.network.levels(self.inputs(footage, timeline.frame_of_step[fed]))[0, keep].cpu().numpy()
+            self.network.levels_of(self._features(footage, timeline.frame_of_step[fed]))[0, keep].cpu().numpy()
             for fed, keep in self.chunks(steps, start, start + len(seen))
         ]
         return np.where(seen, np.concatenate(parts), np.nan)

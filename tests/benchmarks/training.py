@@ -162,7 +162,7 @@ def search(options, scratch):
     legs = [(folder, folder) for folder in folders] + [
         (winner, scratch / f"seed{seed}", f"seed={seed}") for seed in (1, 2, 3)
     ]
-    scores = dict(each(lambda leg: (leg[1], to_the_end(*leg)), legs, lambda: None))
+    scores = dict(each(lambda leg: (leg[1], to_the_end(*leg)), legs))
     ends = sorted((scores[folder] for folder in folders), reverse=True)
     print(f"  winner {scores[winner]}; all trials to the end {ends}")
     print(f"  the winner with other seeds {[scores[leg[1]] for leg in legs[-3:]]}")

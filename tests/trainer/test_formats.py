@@ -12,8 +12,9 @@ from tests.conftest import fit
 from trainer.config import load_config
 from trainer.data import Job
 from trainer.folds import make_fold
+from trainer.footage import Footage
 from trainer.model_file import load_model
-from trainer.scoring import Footage, Scorer
+from trainer.scoring import Scorer
 
 
 @pytest.mark.parametrize(

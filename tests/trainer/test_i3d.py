@@ -4,6 +4,8 @@ import zlib
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.testing import assert_close
 from torchvision.models import GoogLeNet
 
@@ -80,3 +82,12 @@ def test_weights_that_cannot_be_used_are_never_replaced_by_random_ones(tmp_path,
 
 def test_the_receptive_field_is_99_frames():
     assert sum(I3D(width=0.1).reach) + 1 == 99
+
+
+@given(st.tuples(*[st.sampled_from([1, 3, 7])] * 5), st.tuples(*[st.integers(1, 3)] * 3), st.integers(1, 9), st.data())
+def test_a_clip_in_any_pieces_gives_the_features_of_one_pass(kernels, strides, length, data):
+    model = I3D(2, 0.01, kernels, strides, blocks=8).eval()
+    x = torch.randn(1, 2, (length + 40 // model.stride) * model.stride, 4, 4)
+    cuts = sorted(data.draw(st.sets(st.integers(1, x.shape[2] - 1), max_size=12)))
+    with torch.no_grad():
+        assert_close(model.forward_pieces(x.tensor_split(cuts, dim=2)), model(x), rtol=1e-3, atol=1e-9)

@@ -18,8 +18,9 @@ from tests.commands import WINCE, run
 from tests.conftest import fit, wince
 from tests.makers import encode, takes, write_shards
 from trainer.export import Standalone
+from trainer.footage import Footage
 from trainer.model_file import load_model
-from trainer.scoring import Footage, Scorer
+from trainer.scoring import Scorer
 
 FRAMES = 75
 PAIN = np.interp(np.arange(FRAMES), [15, 30, 42, 55], [0, 1, 1, 0])
@@ -128,8 +129,8 @@ def test_chunks_and_onnx_give_the_whole_videos_scores(make_job, preset, tmp_path
         network.train()(Scorer(network).inputs(footage, np.arange(64)).repeat(2, 1, 1, 1, 1))
     scorer, whole = Scorer(network.eval()), Standalone(network)
     faces = scorer.faces([*footage.read(np.arange(301)), footage.index.reference.tobytes()])
-    scorer.chunk = 3 * network.stride
-    np.testing.assert_allclose(scorer.frames(footage), whole(faces[None, :-1], faces[-1:])[0].detach(), atol=1e-4)
+    for scorer.chunk, scorer.piece in ((3 * network.stride, 256), (40 * network.stride, 7)):
+        np.testing.assert_allclose(scorer.frames(footage), whole(faces[None, :-1], faces[-1:])[0].detach(), atol=1e-4)
 
     wince("export", job.out, tmp_path / "model.onnx")
     session, whole = onnxruntime.InferenceSession(tmp_path / "model.onnx"), Standalone(load_model(job.out))

@@ -6,11 +6,14 @@ the convolutions whenever its statistics are fixed. Weights stay contiguous, sin
 channels-last ones.
 """
 
+from collections.abc import Callable, Iterable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from trainer.models.norm import BatchNorm
+from trainer.models.pieces import Context, in_pieces
 
 # Per block: 1x1; 1x1 then 3x3; 1x1 then 3x3; pool then 1x1.
 BLOCKS = {
@@ -24,6 +27,8 @@ BLOCKS = {
     "Mixed_5b": (256, 160, 320, 32, 128, 128),
     "Mixed_5c": (384, 192, 384, 48, 128, 128),
 }
+PIECE = 8
+"""The fewest steps of a long clip that a layer takes at once."""
 Triple = tuple[int, int, int]
 
 
@@ -31,6 +36,12 @@ def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
     """TensorFlow's rule: the odd pixel goes at the end."""
     total = kernel - 1 if stride == 1 else max(kernel - (length % stride or stride), 0)
     return total // 2, total - total // 2
+
+
+def _paddings(x: Tensor, kernel: Triple, stride: Triple, context: Context) -> list[tuple[int, int]]:
+    lengths = x.shape[2] - sum(context), *x.shape[3:]
+    (before, after), *space = (same_padding(*axis) for axis in zip(lengths, kernel, stride, strict=True))
+    return [(before - context[0], after - context[1]), *space]
 
 
 class Unit(nn.Module):
@@ -42,20 +53,25 @@ class Unit(nn.Module):
         self.conv3d = nn.Conv3d(inputs, outputs, kernel, stride, bias=False)
         self.bn = BatchNorm(outputs)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, context: Context = (0, 0)) -> Tensor:
         if self.training and not self.frozen:
-            return self.bn(self._convolve(x, self.conv3d.weight, None)).relu_()
+            return self.bn(self._convolve(x, self.conv3d.weight, None, context)).relu_()
         gain, offset = self.bn.fixed()
-        return self._convolve(x, self.conv3d.weight * gain.view(-1, 1, 1, 1, 1), offset).relu_()
+        return self._convolve(x, self.conv3d.weight * gain.view(-1, 1, 1, 1, 1), offset, context).relu_()
 
-    def _convolve(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    def _convolve(self, x: Tensor, weight: Tensor, bias: Tensor | None, context: Context) -> Tensor:
         if self.kernel == self.stride == (1, 1, 1):  # Torch's 3-D 1x1 path would leave oneDNN and channels-last.
             frames = F.conv2d(x.transpose(1, 2).flatten(0, 1), weight[:, :, 0], bias)
             return frames.unflatten(0, (x.shape[0], -1)).transpose(1, 2)
-        pads = [same_padding(*axis) for axis in zip(x.shape[2:], self.kernel, self.stride, strict=True)]
+        pads = _paddings(x, self.kernel, self.stride, context)
         if any(before != after for before, after in pads):
             x, pads = F.pad(x, [side for pad in reversed(pads) for side in pad]), [(0, 0)] * 3
-        x = F.conv3d(x, weight, bias, self.stride, [before for before, _ in pads])
+        # Left to choose, torch gives a short piece of a single clip to a kernel several times slower than oneDNN's.
+        onednn = any(context) and x.is_cpu and torch.backends.mkldnn.is_available()
+        convolve: Callable[..., Tensor] = torch.mkldnn_convolution if onednn else F.conv3d
+        x = convolve(
+            x, weight, bias, stride=self.stride, padding=[before for before, _ in pads], dilation=(1, 1, 1), groups=1
+        )
         return x.contiguous(memory_format=torch.channels_last_3d)
 
 
@@ -66,9 +82,12 @@ class Pool(nn.Module):
         super().__init__()
         self.kernel, self.stride = kernel, stride
 
-    def forward(self, x: Tensor) -> Tensor:
-        kernel, stride, (batch, channels, steps) = self.kernel, self.stride, x.shape[:3]
-        pads = [same_padding(*axis)[0] for axis in zip(x.shape[2:], kernel, stride, strict=True)]
+    def forward(self, x: Tensor, context: Context = (0, 0)) -> Tensor:
+        kernel, stride = self.kernel, self.stride
+        in_time, *space = _paddings(x, kernel, stride, context)
+        if any(context) and any(in_time):  # At one end only. After a ReLU, zero is as low as values go.
+            x, in_time = F.pad(x, (0, 0, 0, 0, *in_time)), (0, 0)
+        pads, (batch, channels, steps) = [before for before, _ in (in_time, *space)], x.shape[:3]
         x = F.max_pool2d(x.transpose(1, 2).flatten(0, 1), kernel[1:], stride[1:], pads[1:], ceil_mode=True)
         height, width = x.shape[2:]
         x = x.permute(0, 2, 3, 1).reshape(batch, steps, height * width, channels)
@@ -91,11 +110,13 @@ class Mixed(nn.Module):
         self.b1b, self.b2b = Unit(b1a, b1b, self.kernel), Unit(b2a, b2b, self.kernel)
         self.pool, self.b3b = Pool(self.kernel, self.stride), Unit(inputs, b3b)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, context: Context = (0, 0)) -> Tensor:
         b0, b1, b2 = (
             part.contiguous(memory_format=torch.channels_last_3d) for part in self.fused(x).split(self.parts, dim=1)
         )
-        return torch.cat([b0, self.b1b(b1), self.b2b(b2), self.b3b(self.pool(x))], dim=1)
+        if any(context):
+            b0 = b0[:, :, context[0] : x.shape[2] - context[1]]
+        return torch.cat([b0, self.b1b(b1, context), self.b2b(b2, context), self.b3b(self.pool(x, context))], dim=1)
 
 
 class I3D(nn.Module):
@@ -158,6 +179,17 @@ class I3D(nn.Module):
         x = x.contiguous(memory_format=torch.channels_last_3d)
         for layer in self.layers.values():
             x = layer(x)
+        return self._banded(x)
+
+    def forward_pieces(self, pieces: Iterable[Tensor]) -> Tensor:
+        """The same for one clip, a whole number of strides long, that is given in consecutive pieces."""
+        pieces = (x.contiguous(memory_format=torch.channels_last_3d) for x in pieces)
+        for layer in self.layers.values():
+            assert isinstance(layer, Unit | Pool | Mixed)
+            pieces = in_pieces(layer, pieces, same_padding(0, layer.kernel[0], layer.stride[0]), layer.stride[0], PIECE)
+        return torch.cat([self._banded(x) for x in pieces], dim=1)
+
+    def _banded(self, x: Tensor) -> Tensor:
         rows_BTHC, height, bands = x.permute(0, 2, 3, 4, 1).mean(dim=3), x.shape[3], self.bands
         means = [rows_BTHC[:, :, i * height // bands : -(-(i + 1) * height // bands)].mean(dim=2) for i in range(bands)]
         return torch.cat(means, dim=-1) / bands**0.5

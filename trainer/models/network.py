@@ -94,13 +94,14 @@ class Network(nn.Module):
         with torch.autocast(inputs.device.type, enabled=False):
             features_BTC = features_BTC.to(next(self.parameters()).dtype)
             dropped = self.dropout(features_BTC)
-            outputs = {name: self._per_step(self.gain * head(dropped)) for name, head in self.heads.items()}
+            outputs = {name: self._per_step(head, dropped) for name, head in self.heads.items()}
             if self.scenario.adversarial and self.training:
                 clip_B1C = ReverseGradient.apply(features_BTC.mean(dim=1, keepdim=True), reversal)
                 outputs["domain"] = self.discriminator(clip_B1C)
         return outputs
 
-    def _per_step(self, x_BTK: Tensor) -> Tensor:
+    def _per_step(self, head: nn.Module, features_BTC: Tensor) -> Tensor:
+        x_BTK = self.gain * head(features_BTC)
         if self.stride == 1:
             return x_BTK
         return F.interpolate(x_BTK.transpose(1, 2), scale_factor=self.stride, mode="linear").transpose(1, 2)
@@ -113,7 +114,10 @@ class Network(nn.Module):
 
     def levels(self, inputs: Tensor) -> Tensor:
         """The test head's reading (B T), on the model's scale and unclipped."""
-        return self.objective.readout(self(inputs)[self.scenario.test_head])
+        return self.levels_of(self.backbone(inputs))
+
+    def levels_of(self, features_BTC: Tensor) -> Tensor:
+        return self.objective.readout(self._per_step(self.heads[self.scenario.test_head], features_BTC))
 
     def to_scores(self, levels: Tensor) -> Tensor:
         """Levels on the user's scale."""

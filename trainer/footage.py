@@ -1,0 +1,97 @@
+"""A user's own file as stored frames, through the pipeline that made a model's training data. It needs no torch."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from shards import workers
+from shards.choice import parse_face
+from shards.errors import InputError
+from shards.format import Index, Shard
+from shards.geometry import stored_side
+from shards.tars import write_crops, write_units
+from shards.units import Units, holds_units, read_units
+from trainer.card import Card
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Stored frames, in a shard or in a temporary tar."""
+
+    index: Index
+    read: Callable[[np.ndarray], list[bytes]]
+
+    @classmethod
+    def of(cls, shard: Shard) -> "Footage":
+        return cls(shard.index, shard.read)
+
+
+@dataclass(frozen=True)
+class Reader:
+    card: Card
+    face: str = ""
+    reference: Path | None = None
+    fps: float | None = None
+
+    @contextmanager
+    def open(self, media: Path, meanwhile: Callable[[], object] | None = None) -> Iterator[tuple[Footage, np.ndarray]]:
+        """The input's crops or rows, and its frame numbers. Their file has no name, so no kill leaves it behind."""
+        with tempfile.TemporaryFile() as file:
+            index, frame = workers.beside(lambda: self._store(media, file), meanwhile)
+            yield Footage(index, lambda frames: index.read(file.fileno(), frames, media)), frame
+
+    def resting_face(self) -> np.ndarray:
+        assert self.reference
+        with replace(self, reference=None).open(self.reference) as (footage, _):
+            if not footage.index.face.any():
+                raise InputError(
+                    f"{self.reference}: no face in it. Give a clip of the patient at rest as the reference."
+                )
+            return footage.index.reference
+
+    def _store(self, media: Path, file: IO[bytes]) -> tuple[Index, np.ndarray]:
+        from shards.crops import read_crops
+        from shards.video import check_length
+
+        card, face = self.card, checked_face(self.face)
+        if not media.exists():
+            raise InputError(f"{media}: no such file. Check the path.")
+        if holds_units(media) != bool(card.units):
+            wanted = "an action-unit table" if card.units else "a video or a folder of images"
+            raise InputError(f"{media}: this model reads {wanted}. Give it one, or use another run.")
+        if card.crop_size:
+            resting = self.resting_face() if self.reference else None
+            crops = read_crops(media, card.crop_size, face, self.fps, workers.cores())
+            index = write_crops(file, "input", crops, stored_side(card.crop_size))
+            index, frame = index if resting is None else replace(index, reference=resting), np.arange(len(index.face))
+        else:
+            track = read_units(media, face, self.fps)
+            track = replace(track, values=track.values[:, own_columns(card, track.units, media)])
+            index, frame = write_units(file, "input", track), track.frames
+        check_length(media, index.seconds)
+        return index, frame
+
+
+def checked_face(face: str) -> str:
+    try:
+        return parse_face(face)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def own_columns(card: Card, units: Units, name: object) -> list[int]:
+    """Where the model's columns are in a table from the tool that it was trained on."""
+    assert card.units
+    if units.tool != card.units.tool:
+        raise InputError(
+            f"{name}: these units are from {units.tool}, and the model was trained on {card.units.tool}'s, "
+            "which have another scale. Use the same tool, or train on this one."
+        )
+    if missing := [column for column in card.units.columns if column not in units.columns]:
+        raise InputError(f"{name}: it lacks {', '.join(missing)}, which the model reads. Export every column.")
+    return [units.columns.index(column) for column in card.units.columns]
