@@ -24,7 +24,7 @@ from trainer.sums import share_memory, summed
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 HEARTBEAT_S, SILENCE_S = 2, 40
-_leaving, _threads = threading.Event(), list[threading.Thread]()
+_leaving, _threads, _leftovers = threading.Event(), list[threading.Thread](), list[Path]()
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,8 @@ def _store(rank: int, size: int, local_size: int) -> dist.Store:
         return dist.HashStore()
     if size > local_size:
         return dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]), size, rank == 0)
-    return dist.FileStore(str(_meeting_place()), size)
+    _leftovers.append(path := _meeting_place())
+    return dist.FileStore(str(path), size)
 
 
 def _meeting_place() -> Path:
@@ -164,6 +165,7 @@ def leave(ranks: Ranks) -> NoReturn:
         thread.join()
     ranks.first(lambda: None)
     dist.destroy_process_group()
-    _meeting_place().unlink(missing_ok=True)
+    for path in _leftovers:
+        path.unlink(missing_ok=True)
     sys.stdout.flush()
     os._exit(0)  # A native thread that wakes while Python shuts down aborts the process, and fails a finished job.

@@ -6,19 +6,13 @@ import tempfile
 from multiprocessing import get_context
 from pathlib import Path
 
-from tests.benchmarks import step, training, units, video
+from tests.benchmarks import loading, step, training, units, video
 
-BENCHMARKS = {
-    "step": lambda *_: step.main(),
-    **{
-        work.__name__: work
-        for work in (video.faces, video.shard, video.predict, video.length, video.many, units.shallow)
-    },
-    **{
-        work.__name__: work
-        for work in (training.search, training.accuracy, training.loading, training.ranks, training.scale)
-    },
-}
+WORKS = (
+    *(video.faces, video.shard, video.predict, video.length, video.many, loading.loading, units.shallow),
+    *(training.search, training.trials, training.accuracy, training.ranks, training.scale),
+)
+BENCHMARKS = {"step": lambda *_: step.main()} | {work.__name__: work for work in WORKS}
 
 
 def run(name):

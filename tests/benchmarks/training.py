@@ -8,12 +8,9 @@ import time
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
 
-from shards.decoders import Dali
 from shards.format import INDEX, LABELS, MANIFEST, TAR, ShardSet
 from shards.workers import each
-from tests.benchmarks.baseline import Clips
 from tests.benchmarks.timing import command, side_by_side
 from tests.commands import DEEPSPEED, TRAIN, WINCE, isolated
 from trainer.config import load_config
@@ -66,28 +63,16 @@ def accuracy(options, scratch):
     )
 
 
-def loading(options, scratch):
-    clips = Clips(sorted((as_folders(options, scratch) / "train").iterdir()))
-    shards, decoder = ShardSet(options.target).shards, Dali(torch.device("cpu"), grey=False)
-    loader = DataLoader(torch.utils.data.Subset(clips, range(160)), 8, num_workers=2, persistent_workers=True)
-
-    def ours():
-        for batch in range(20):
-            decoder([jpeg for shard in shards[batch : batch + 8] for jpeg in shard.read(np.arange(64))]) / 127.5 - 1
-
-    side_by_side(
-        "Loading 160 RGB clips of 64 frames",
-        {"wince, DALI": ours, "DataLoader": lambda: sum(1 for _ in loader)},
-        5,
-        warm=1,
-    )
-    for preset, settings in {"small": ["steps=100"], "default": ["batch=4"], "paper": ["batch=2"]}.items():
-        subjects, out = ShardSet(options.target).subjects, scratch / preset
-        data = ["--target", options.target, "--source", options.source, "--train", ",".join(subjects[1:])]
-        short = ["steps=10", "model.weights=random", *settings]
-        command(WINCE, "train", "--config", preset, *data, "--out", out, *short)
-        waits = [row["data_wait"] for row in RunFolder(out).journal()[0] if "data_wait" in row]
-        print(f"  {preset} {settings[0]}: data wait {np.mean(waits):.1%} of a step", flush=True)
+def trials(options, scratch):
+    """One worker and legs of a single step, so each gap holds a whole leg: it is an upper bound."""
+    subject, settings = ShardSet(options.target).subjects[-1], ["steps=5", "round_steps=1", "lambda.shape=constant"]
+    search = ["--folds", subject, "--trials", 8, "--parallel", 1, "--out", scratch / "search", *settings]
+    began = time.time()
+    command(*isolated([WINCE, "tune", *small(options)[:6], *search]))
+    starts = sorted(path.stat().st_mtime for path in scratch.glob("search/*/*/*/trial-*/config.yaml"))
+    gaps = np.diff(starts)
+    print(f"The first trial begins after {starts[0] - began:.1f} s, and takes {gaps[0]:.1f} s with its imports")
+    print(f"  each later one: {np.median(gaps[1:]):.1f} s, at most {gaps[1:].max():.1f}")
 
 
 def ranks(options, scratch):

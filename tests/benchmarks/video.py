@@ -108,7 +108,7 @@ def predict(options, scratch):
         list(frames_at(options.video, 320, 240)),
         {name: untrained(name, scratch / name) for name in ("paper", "small")},
     )
-    for frames, repeats in ((128, 3), (1500, 1)):
+    for frames, repeats in ((128, 5), (1500, 1)):
         video = looped(scratch / f"{frames}.mp4", images, frames)
         sides = {
             "wince, paper": lambda video=video: command(

@@ -81,6 +81,16 @@ def test_a_dead_rank_ends_the_job_and_leaves_no_process(script, tmp_path):
         wait_for(lambda: not any(map(alive, family)), 30)
 
 
+def test_a_frozen_rank_is_noticed(script, tmp_path):
+    launch = [DEEPSPEED, "--num_accelerators", 2, *script, "steps=100000", "--out", tmp_path / "run"]
+    with (tmp_path / "log").open("w") as log, started(*launch, stderr=log) as job:
+        wait_for(lambda: any(tmp_path.glob("run/checkpoints/0*")))
+        first, second = (next(p for p in descendants(job) if f"--local_rank={n}" in p.cmdline()) for n in (0, 1))
+        second.suspend()
+        wait_for(lambda: not alive(first), every_s=0.5)
+    assert "Rank 1 has been silent" in (tmp_path / "log").read_text()
+
+
 def test_more_ranks_than_spans_is_refused(make_job):
     with pytest.raises(InputError, match="5 ranks for a batch of 4"):
         Trainer(load_data(make_job()), Ranks(0, 5, join(launched=False).device))
