@@ -29,9 +29,10 @@ def test_every_key_is_documented():
     assert not [key for key in Config().flat() if f"`{key}`" not in page]
 
 
-def test_help_and_the_step_benchmark_import_nothing_heavy():
+def test_help_face_finding_and_the_step_benchmark_import_nothing_heavy():
     heavy = {
         "launch.cli": "torch numpy pandas pydantic",
+        "shards.crops, trainer.outputs": "torch pandas",
         "tests.benchmarks.step": "nvidia.dali ray mlflow av cv2 pydantic",
     }
     for module, names in heavy.items():
