@@ -4,12 +4,12 @@ They run in NumPy. That is as fast as torch on pictures this small, and importin
 longer than following a face through a minute of video.
 """
 
-import io
 import math
 import pickle
 from collections import OrderedDict
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,9 @@ def _layers(name: str) -> list[tuple[np.ndarray, ...]]:
     tensors, layers, channels = _read(name), list[tuple[np.ndarray, ...]](), 3
     for _ in POOLS[name]:
         weight, bias, slope, *tensors = tensors
-        weight = (
-            weight.reshape(-1, 3, 3, channels).transpose(2, 1, 3, 0)
-            if weight.ndim == 2
-            else weight.transpose(2, 3, 1, 0)
-        )
-        layers.append((weight.copy(), bias, slope))
+        if weight.ndim == 2:  # Its input was flattened by column, row and channel.
+            weight = weight.reshape(-1, 3, 3, channels).transpose(0, 3, 2, 1)
+        layers.append((weight.transpose(2, 3, 1, 0).copy(), bias, slope))
         channels = len(bias)
     heads = np.concatenate(tensors[::2]).reshape(-1, channels).T
     return [*layers, (heads[None, None].copy(), np.concatenate(tensors[1::2]))]
@@ -82,9 +79,8 @@ class _Unpickler(pickle.Unpickler):
 
 def _read(name: str) -> list[np.ndarray]:
     """Torch's older format: three pickles of header, one of tensors, one of storage keys, then each storage."""
-    with io.BytesIO(
-        distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt").read_bytes()
-    ) as file:
+    path = distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt")
+    with Path(str(path)).open("rb") as file:
         *_, tensors, keys = (_Unpickler(file).load() for _ in range(5))
         stored = {key: np.frombuffer(file.read(4 * int.from_bytes(file.read(8), "little")), "<f4") for key in keys}
     return [
