@@ -1,8 +1,14 @@
-import os
 import statistics
 import subprocess
-import tempfile
+import sys
 import time
+
+REPORT_PEAK = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(f"\\n{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}")
+sys.exit(status)
+"""
 
 
 def side_by_side(title, sides, repeats=3, warm=False):
@@ -26,12 +32,17 @@ def side_by_side(title, sides, repeats=3, warm=False):
 
 
 def command(*words, **options):
-    """Run to the end. Returns the seconds taken and the peak memory of its largest process, in MiB."""
+    """Run to the end. Returns the seconds taken, and the output."""
     began = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log, **options)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        assert not process.returncode, log.read().decode()[-2000:]
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert not done.returncode, (done.stdout + done.stderr)[-2000:]
+    return time.perf_counter() - began, done.stdout
+
+
+def weighed(*words):
+    """The seconds taken, and the largest process's peak memory in MiB.
+
+    A child's peak starts at its parent's size, so a small process stands between.
+    """
+    seconds, output = command(sys.executable, "-c", REPORT_PEAK, *words)
+    return seconds, int(output.split()[-1]) / 1024

@@ -11,7 +11,7 @@ import torch
 
 from shards.format import INDEX, LABELS, MANIFEST, TAR, ShardSet
 from shards.workers import each
-from tests.benchmarks.timing import command, side_by_side
+from tests.benchmarks.timing import command, side_by_side, weighed
 from tests.commands import DEEPSPEED, TRAIN, WINCE, isolated
 from trainer.config import load_config
 from trainer.data import Job
@@ -103,7 +103,7 @@ def scale(options, scratch):
     shards = ShardSet(options.target)
     for times in (1, 10):
         target, out = linked(options.target, scratch / f"x{times}", times * len(shards.shards)), scratch / f"run{times}"
-        seconds, peak = command(WINCE, "train", *small(options, target), "--out", out, "steps=100")
+        seconds, peak = weighed(WINCE, "train", *small(options, target), "--out", out, "steps=100")
         rate = logged(out, "frames_per_s")
         print(f"Train on {times}x the frames: {rate:.0f} frames/s, {seconds:.0f} s in all, peak {peak:.0f} MiB")
     large = linked(options.target, scratch / "large", 8700)

@@ -12,7 +12,7 @@ from facenet_pytorch import MTCNN
 from shards.faces import FaceTracker
 from shards.geometry import overlap
 from shards.video import read_frames
-from tests.benchmarks.timing import command, side_by_side
+from tests.benchmarks.timing import command, side_by_side, weighed
 from tests.commands import WINCE
 from tests.makers import encode
 from trainer.card import Card
@@ -99,7 +99,7 @@ def many(options, scratch):
         for number in range(videos):
             (folder / f"{number}.mp4").hardlink_to(video)
         (folder / "labels.csv").write_text("video,subject,score\n" + "".join(f"{n}.mp4,s,\n" for n in range(videos)))
-        seconds, peak = command(WINCE, "shard", "table", folder / "labels.csv", folder / "out", "--size", 64)
+        seconds, peak = weighed(WINCE, "shard", "table", folder / "labels.csv", folder / "out", "--size", 64)
         print(f"Shard {videos} videos of 192 frames: {videos * 192 / seconds:.0f} frames/s, peak {peak:.0f} MiB")
 
 
@@ -127,7 +127,7 @@ def length(options, scratch):
     images, run = list(frames_at(options.video, 320, 240)), untrained("small", scratch / "small")
     for minutes in (6, 60):
         video = looped(scratch / f"{minutes}.mp4", images, minutes * 1500)
-        seconds, peak = command(WINCE, "predict", run, video, "--out", scratch / "out")
+        seconds, peak = weighed(WINCE, "predict", run, video, "--out", scratch / "out")
         print(
             f"Predict with small, {minutes} minutes: {minutes * 1500 / seconds:.0f} frames/s, peak {peak:.0f} MiB",
             flush=True,
