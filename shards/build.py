@@ -13,7 +13,7 @@ from shards.corpora import READERS
 from shards.errors import InputError, nearest
 from shards.format import INDEX, LABELS, MANIFEST, TAR, VERSION, Manifest, read_manifest
 from shards.inspection import SHEET
-from shards.recording import Corpus, Reading, Recording, Scale
+from shards.recording import Corpus, Reading, Scale
 from shards.units import holds_units
 from shards.writer import UNIT_PSPI, Writer, Written
 
@@ -88,9 +88,6 @@ def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | In
     def count() -> None:
         frames.value += 1
 
-    def write(recording: Recording) -> Written:
-        return writer.write(recording, count)
-
     results, console = list[Written | InputError](), Console(stderr=True)
     total = len(corpus.recordings)
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, auto_refresh=False) as bar:
@@ -99,7 +96,7 @@ def _write_all(corpus: Corpus, writer: Writer, faces: bool) -> list[Written | In
         def show() -> None:
             bar.update(task, completed=len(results), description=f"Sharding, {frames.value:,} frames", refresh=True)
 
-        for result in workers.each(write, corpus.recordings, show):
+        for result in workers.each(lambda recording: writer.write(recording, count), corpus.recordings, show):
             results.append(result)
             if not console.is_terminal and len(results) % max(10, total // 20) == 0:
                 console.print(f"Sharded {len(results)} of {total} recordings")

@@ -55,7 +55,6 @@ class Reader:
             return footage.index.reference
 
     def _store(self, media: Path, file: IO[bytes]) -> tuple[Index, np.ndarray]:
-        from shards.crops import read_crops
         from shards.video import check_length
 
         card, face = self.card, checked_face(self.face)
@@ -65,6 +64,8 @@ class Reader:
             wanted = "an action-unit table" if card.units else "a video or a folder of images"
             raise InputError(f"{media}: this model reads {wanted}. Give it one, or use another run.")
         if card.crop_size:
+            from shards.crops import read_crops
+
             resting = self.resting_face() if self.reference else None
             crops = read_crops(media, card.crop_size, face, self.fps, workers.cores())
             index = write_crops(file, "input", crops, stored_side(card.crop_size))
