@@ -1,7 +1,8 @@
-"""Which of several faces is the subject's."""
+"""Which of the people in a recording is the patient. Videos and action-unit tables share this rule."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +10,18 @@ from shards.geometry import area
 
 HELP = "largest, left, right, or a point on the face as percentages of width and height, such as 30x50"
 POINT = re.compile(r"(\d{1,2}|100)x(\d{1,2}|100)")
-RANKS = {"largest": area, "left": lambda box: -box[0], "right": lambda box: box[2]}
+RANKS = {"largest": area, "left": lambda box: -box[0] - box[2], "right": lambda box: box[0] + box[2]}
+AS_LONG = 0.85
+"""Someone in view for this share of the longest stay is there about equally long."""
+GLIMPSE = 0.1
+"""Someone in view for less than this share of the longest stay is never `largest`, `left` or `right`."""
+
+
+@dataclass(frozen=True)
+class Presence:
+    frames: int
+    box: np.ndarray
+    """Where the face usually is: left, top, right and bottom."""
 
 
 def parse_face(text: str) -> str:
@@ -18,6 +30,13 @@ def parse_face(text: str) -> str:
     if face and not (face in RANKS or face.isdecimal() or POINT.fullmatch(face)):
         raise ValueError(f"'face' ({text}) is not understood. Write {HELP}.")
     return face
+
+
+def choose_person(face: str, people: Sequence[Presence]) -> int | None:
+    """By default the person in view longest, and of several such the largest. `face` may name one of RANKS."""
+    least = (GLIMPSE if face else AS_LONG) * max((person.frames for person in people), default=0)
+    staying = (index for index, person in enumerate(people) if person.frames >= least)
+    return max(staying, key=lambda index: RANKS[face or "largest"](people[index].box), default=None)
 
 
 def choose(face: str, boxes: Sequence[np.ndarray], width: int, height: int) -> int | None:
