@@ -45,6 +45,8 @@ class UnitTrack:
     times_s: np.ndarray
     face: np.ndarray
     values: np.ndarray
+    people: int = 1
+    """How many were seen, the patient included."""
 
     @classmethod
     def of(cls, units: Units, rows: list[UnitRow]) -> "UnitTrack":
@@ -205,6 +207,11 @@ def read_units(media: Path, face: str = "", fps: float | None = None) -> UnitTra
     rows = [*parser.feed(rest), *parser.close()]
     assert parser.units
     return UnitTrack.of(parser.units, rows)
+
+
+def lacks_clock(media: Path) -> bool:
+    """Whether `fps` has an effect."""
+    return not np.array_equal(*(read_units(media, fps=fps).times_s for fps in (1, 2)))
 
 
 def _infer_fps(parser: UnitParser, lines: list[str]) -> float | None:

@@ -9,6 +9,7 @@ import av
 import cv2
 import numpy as np
 from av.container import InputContainer
+from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
 from shards.errors import InputError
@@ -19,18 +20,32 @@ IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 LONGEST_S = 24 * 3600
 WIDEST = 8192
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
-Frames = Iterator[tuple[float, np.ndarray]]
+Frames = Iterator[tuple[float, np.ndarray | None]]
 
 
 def read_frames(media: Path | str, fps: float | None = None, threads: int = 1) -> Frames:
     """Yield (seconds since the first frame, image). A str is a stream's address; `fps` times images."""
     if isinstance(media, Path) and media.is_dir():
         for index, path in enumerate(images_in(media)):
-            yield index / (fps or IMAGE_FPS), _read_image(path)
+            yield index / (fps or IMAGE_FPS), read_image(path)
         return
     with _opened(media) as (container, stream):
         stream.thread_type, stream.thread_count = "AUTO", threads
-        yield from _decode(media, container, stream)
+        yield from _decode(media, container, stream, fps)
+
+
+def lacks_clock(path: Path) -> bool:
+    """Whether `fps` has an effect."""
+    if path.is_dir():
+        return True
+    with _opened(path) as (container, _):
+        return _unstamped(container)
+
+
+def _unstamped(container: InputContainer) -> bool:
+    """FFmpeg makes up times for bare streams, and for pictures laid end to end."""
+    kind = container.format
+    return bool(kind.flags & Flags.no_timestamps.value) or kind.name.endswith(("_pipe", "image2"))
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -70,15 +85,16 @@ def _opened(media: Path | str) -> Iterator[tuple[InputContainer, av.VideoStream]
         raise InputError(f"{media}: cannot be decoded ({error.strerror}). Copy or export it again.") from None
 
 
-def _decode(media: Path | str, container: InputContainer, stream: av.VideoStream) -> Frames:
-    period_s = 1 / float(stream.guessed_rate or IMAGE_FPS)
+def _decode(media: Path | str, container: InputContainer, stream: av.VideoStream, fps: float | None) -> Frames:
+    unstamped = _unstamped(container)
+    period_s = 1 / float((unstamped and fps) or stream.guessed_rate or IMAGE_FPS)
     aspect, converter = float(stream.sample_aspect_ratio or 1), VideoReformatter()
     # AVI stores no presentation times; what FFmpeg makes up for reordered frames is out of order.
     by_dts = container.format.name == "avi"
     origin_s, time_s, lasts_s = None, -period_s, 0.0
     for frame in container.decode(stream):
         stamp = frame.dts if by_dts else frame.pts
-        stamp_s = None if stamp is None else float(stamp * (stream.time_base or 0))
+        stamp_s = None if stamp is None or unstamped else float(stamp * (stream.time_base or 0))
         if stamp_s is None:
             time_s += period_s
         elif origin_s is None or stamp_s - origin_s < time_s - 1:  # The start, or a clock that restarts.
@@ -109,7 +125,7 @@ def _promised_s(container: InputContainer, stream: av.VideoStream) -> float:
     return float((stream.duration or 0) * (stream.time_base or 0)) if "mp4" in container.format.name else 0
 
 
-def _read_image(path: Path) -> np.ndarray:
+def read_image(path: Path) -> np.ndarray:
     content = np.fromfile(path, np.uint8)
     image = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
     if image is None:
