@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Self
 
 from pydantic import field_serializer, model_validator
 
 from shards.errors import InputError, nearest
-from shards.format import ShardSet
+from shards.films import same_films
+from shards.format import Shard, ShardSet
 from shards.recording import Frozen
+from shards.subjects import person, plain_letters, respellings
 
 TRAIN_SHARE = 15 / 24
 
@@ -59,14 +62,43 @@ def make_fold(
         training, validating = halves.train, halves.validation
     if not training:
         raise InputError(f"{shards.folder}: no subject is left to train on. Name fewer for test and validation.")
-    return Fold(train=training, validation=validating, test=tested)
+    fold = Fold(train=training, validation=validating, test=tested)
+    for first, second, reason in _namesakes(shards):
+        if sum(bool({first, second} & role) for role in (fold.train, fold.validation, fold.test)) > 1:
+            raise InputError(
+                f"{shards.folder}: subjects '{first}' and '{second}' {reason}, and this split parts them. "
+                "Name them together, or give them one id and run `wince shard` again."
+            )
+    return fold
+
+
+@lru_cache(maxsize=1)  # A study asks once for each fold.
+def _namesakes(shards: ShardSet) -> list[tuple[str, str, str]]:
+    """Subjects who may be one person. `wince shard` refuses them, but older shards can hold them."""
+    return [(*pair, "look like one person") for pair in respellings(shards.subjects)] + [
+        (one.entry.subject, other.entry.subject, f"share a film ({one.entry.name}, {other.entry.name})")
+        for one, other in same_films(shards.shards, shards.shards)
+    ]
+
+
+def usable_source(source: ShardSet, target: ShardSet, fold: Fold) -> list[Shard]:
+    """The source's recordings, without anyone who shares an id or a film with a test or validation subject."""
+    held_out = fold.test | fold.validation
+    copied = {shard.entry.subject for shard, _ in same_films(source.shards, target.of(held_out))}
+    barred = set(map(person, held_out | copied))
+    return [shard for shard in source.shards if person(shard.entry.subject) not in barred]
 
 
 def match_subjects(shards: ShardSet, names: Sequence[str]) -> frozenset[str]:
-    """Subjects by id, or by a pattern such as `Devel_DE_*`."""
+    """Subjects by id in any spelling, or by a pattern such as `Devel_DE_*`."""
     subjects, found = shards.subjects, set()
     for name in names:
-        matches = [name] if name in subjects else [one for one in subjects if fnmatchcase(one, name)]
+        if name in subjects:
+            matches = [name]
+        elif set(name) & set("*?["):
+            matches = [one for one in subjects if fnmatchcase(plain_letters(one), plain_letters(name))]
+        else:
+            matches = [one for one in subjects if person(one) == person(name)]
         if not matches:
             raise InputError(f"{shards.folder}: no subject '{name}'. Did you mean '{nearest(name, subjects)}'?")
         found.update(matches)

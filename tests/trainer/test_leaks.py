@@ -1,11 +1,17 @@
 """What must not reach the weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from shards.errors import InputError
+from shards.format import ShardSet
+from tests.commands import ROOT
 from tests.conftest import fit, same
 from tests.makers import takes, write_shards
 from trainer.data import load_data
+from trainer.folds import Fold, make_fold, usable_source
 
 
 @pytest.fixture
@@ -55,3 +61,38 @@ def test_labels_of_faceless_frames_change_no_weight(changes_weights):
 def test_a_test_subject_does_not_come_back_through_the_source(make_job, target):
     data = load_data(make_job().model_copy(update={"source": target}))
     assert {series.shard.entry.subject for series in data.source} == set("abc")
+
+
+def test_the_source_loses_whoever_shares_an_id_or_a_film_with_someone_held_out(target, tmp_path):
+    recordings = takes(["É", "d ", "a", "x", "y", "z"])
+    recordings["x/1"] = replace(takes("e")["e/0"], subject="x")
+    recordings["y/1"] = replace(takes("b")["b/0"], subject="y")
+    source, shards = ShardSet(write_shards(tmp_path, recordings)), ShardSet(target)
+    usable = usable_source(source, shards, make_fold(shards, ["e"], ["d"]))
+    assert {shard.entry.subject for shard in usable} == {"a", "y", "z"}
+
+
+def test_films_are_compared_in_shards_of_the_first_format():
+    source, target = (ShardSet(ROOT / "tests/formats/v1/faces/shards") for _ in range(2))
+    trained, tested = target.subjects
+    for shard in source.shards:
+        shard.entry = shard.entry.model_copy(update={"subject": f"other {shard.entry.subject}"})
+    usable = usable_source(source, target, Fold(train={trained}, test={tested}))
+    assert [shard.entry.subject for shard in usable] == [f"other {trained}"]
+
+
+@pytest.mark.parametrize(("twin", "cause"), [("P07", "look like one person"), ("q", "share a film")])
+def test_older_shards_cannot_put_one_person_on_both_sides(tmp_path, twin, cause):
+    recordings = takes(["a", "b", "P-07", twin])
+    if twin == "q":
+        recordings["q/0"] = replace(recordings["P-07/0"], subject="q")
+    shards = ShardSet(write_shards(tmp_path, recordings))
+    with pytest.raises(InputError, match=cause):
+        make_fold(shards, ["P-07"], ["a"])
+    assert make_fold(shards, ["P-07", twin], ["a"]).train == {"b"}
+
+
+def test_subjects_are_named_in_any_spelling(tmp_path):
+    shards = ShardSet(write_shards(tmp_path, takes(["P-07", "P-70", "Zoë", "Q1", "Q10"], frames=32)))
+    fold = make_fold(shards, test=["p7"], validation=["zoe"], train=["q1*"])
+    assert fold == Fold(train={"Q1", "Q10"}, validation={"Zoë"}, test={"P-07"})

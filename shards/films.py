@@ -1,0 +1,76 @@
+"""Find one film under two subjects, from the shards alone, so that shards of any age and crop size can be compared."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+
+from shards.errors import InputError
+from shards.files import sha256
+from shards.format import Shard
+
+SIDE, MOMENTS, BLOCK = 12, 16, 256
+SAME_LOOK, SAME_MOTION = 0.99, 0.6
+"""Correlations. Encoded again, a film keeps 0.994 and 0.68. Drawn people who move alike reach 0.98 in looks."""
+FEWEST_ROWS = 8
+"""Action units with fewer different rows, such as a coded face at rest, may be alike for two people."""
+
+
+def same_films(these: Sequence[Shard], those: Sequence[Shard]) -> Iterator[tuple[Shard, Shard]]:
+    """The pairs of one film, one from each list, whose subjects differ. A film without a face matches nothing.
+
+    Copies have the same samples. A film that was encoded again looks and moves the same.
+    """
+    digest, look, motion = cache(_digest), cache(_look), cache(_motion)
+    copies: dict[str, dict[str, Shard]] = defaultdict(dict)
+    for shard in those:
+        copies[digest(shard)].setdefault(shard.entry.subject, shard)
+    for one in filter(digest, these):
+        yield from ((one, other) for subject, other in copies[digest(one)].items() if subject != one.entry.subject)
+    these, those = ([shard for shard in shards if look(shard).any()] for shards in (these, those))
+    looks = np.array([look(shard) for shard in those]).T
+    for first in range(0, len(these) * bool(those), BLOCK):
+        block = these[first : first + BLOCK]
+        for row, column in np.argwhere(np.array([look(shard) for shard in block]) @ looks >= SAME_LOOK):
+            one, other = block[row], those[column]
+            apart = one.entry.subject != other.entry.subject and digest(one) != digest(other)
+            if apart and motion(one) @ motion(other) >= SAME_MOTION:
+                yield one, other
+
+
+def _digest(shard: Shard) -> str:
+    with suppress(InputError):  # Damage is reported by whatever uses the shard.
+        checksums = shard.index.crc32[shard.index.face]
+        if len(np.unique(checksums)) >= (1 if len(shard.index.box) else FEWEST_ROWS):
+            return sha256(checksums.tobytes())
+    return ""
+
+
+def _look(shard: Shard) -> np.ndarray:
+    picture = _thumbnails(shard, 1)
+    return _unit(picture - picture.mean())
+
+
+def _motion(shard: Shard) -> np.ndarray:
+    pictures = _thumbnails(shard, MOMENTS)
+    return _unit(pictures - pictures.mean(axis=0))
+
+
+def _unit(values: np.ndarray) -> np.ndarray:
+    return values.ravel() / max(float(np.linalg.norm(values)), 1e-6)
+
+
+def _thumbnails(shard: Shard, count: int) -> np.ndarray:
+    """The faces nearest to evenly spaced moments. All zeros where there are no pictures."""
+    with suppress(InputError, FileNotFoundError):
+        index = shard.index
+        if len(index.box) and len(faces := np.flatnonzero(index.face)):
+            import cv2  # Action units do without it.
+
+            moments_s = index.time_s[0] + (np.arange(count) + 0.49) / count * np.ptp(index.time_s)
+            frames = faces[[np.abs(index.time_s[faces] - at_s).argmin() for at_s in moments_s]]
+            crops = [cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in shard.read(frames)]
+            return np.array([cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for crop in crops], "f4")
+    return np.zeros((count, SIDE, SIDE, 3), np.float32)
