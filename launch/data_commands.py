@@ -15,7 +15,15 @@ def shard(
     layout: Annotated[str, Argument(metavar="unbc|recola|biovid|sewa|table")],
     source: Annotated[Path, Argument(metavar="INPUT", help="The folder as you unpacked it, or your table.")],
     out: Annotated[Path, Argument(metavar="OUT", help="The shard folder to make or update.")],
-    size: Annotated[int, Option(min=16, max=1024, help="The side of a model's view of the face, in pixels.")] = 224,
+    size: Annotated[
+        int | None, Option(min=16, max=1024, help="The side of a model's view of the face, in pixels. Default: 224.")
+    ] = None,
+    scale: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="table: the lowest and highest possible score. Reruns keep it.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="OURS=THEIRS", help="table: your name for one of our columns. Repeatable.")
+    ] = None,
     frame_labels: Annotated[
         Path | None, Option(metavar="TABLE", help="table: add rows of video, time and score.")
     ] = None,
@@ -27,9 +35,13 @@ def shard(
 ) -> None:
     """Turn videos or action-unit tables into shards. Running it again redoes only what changed."""
     from shards.build import build
+    from shards.corpora.scores import parse_scale
+    from shards.corpora.table import parse_columns
     from shards.recording import Reading
 
     for flag, given, owner in (
+        ("--scale", scale, "table"),
+        ("--column", column, "table"),
         ("--frame-labels", frame_labels, "table"),
         ("--units", units, "unbc"),
         ("--expressive-only", expressive_only, "biovid"),
@@ -41,13 +53,22 @@ def shard(
         source,
         out,
         size,
-        Reading(fps=fps, units=units, frame_labels=frame_labels, expressive_only=expressive_only),
+        Reading(
+            fps=fps,
+            units=units,
+            frame_labels=frame_labels,
+            expressive_only=expressive_only,
+            scale=None if scale is None else parse_scale(scale),
+            columns=parse_columns(column or ()),
+        ),
     )
     entries = built.manifest.recordings
     say(
         f"{out}: {len(entries)} recordings ({built.reused} unchanged), {sum(e.frames for e in entries):,} frames, "
         f"{sum(e.frames_without_face for e in entries):,} without a face."
     )
+    if (stored := built.manifest.scales.get("score")) and stored.high is not None:
+        say(f"Scores run from {stored.low:g} to {stored.high:g}.")
     for entry in entries:
         if 2 * entry.frames_without_face > entry.frames:
             warn(f"{entry.name}: no face in {entry.frames_without_face} of {entry.frames} frames.")

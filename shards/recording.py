@@ -49,6 +49,8 @@ class Recording:
     """Which face is the subject's; see `shards.choice`."""
     clock_s: tuple[float, ...] = ()
     """Frame times that the data set supplies in place of the container's."""
+    place: str = field(default="", compare=False)
+    """The line of a table that first names it, for messages."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,9 @@ class Reading:
     frame_labels: Path | None = None
     expressive_only: bool = False
     synthetic: bool = False
+    scale: Scale | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    """A table's own name for each of our columns that it calls otherwise; empty for one that it lacks."""
 
 
 def lies_outside(start_s: float, end_s: float | None, duration_s: float) -> bool:

@@ -1,19 +1,16 @@
 """Tables as people and spreadsheets save them: CSV in any dialect, or xlsx."""
 
 import csv
-import datetime as dt
-import io
 import math
 import re
 import unicodedata
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from shards.errors import InputError
+from shards.workbook import NO_VALUE, Lines, unpacked_bytes, visible_sheets
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
@@ -21,6 +18,7 @@ MOST_BYTES = 1 << 30
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -34,7 +32,12 @@ class Row:
     commas_separate: bool
 
     def __getitem__(self, column: str) -> str:
-        return self.cells.get(column, "")
+        text = self.cells.get(column, "")
+        if text == NO_VALUE:
+            raise ValueError(
+                f"'{column}' is a formula without a saved value. Type the value, or recalculate and save it in Excel."
+            )
+        return text
 
     def number(self, column: str) -> float:
         text = self[column].replace("\N{MINUS SIGN}", "-")
@@ -45,19 +48,35 @@ class Row:
         return value
 
     def seconds(self, column: str) -> float:
-        if clock := CLOCK.fullmatch(self[column]):
-            hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
-            return round(3600 * hours + 60 * minutes + seconds, 6)
-        if not NUMBER.fullmatch(self[column]) or self.number(column) < 0:
+        if (clock_s := clock_seconds(self[column])) is not None:
+            return clock_s
+        if not NUMBER.fullmatch(self[column]) or (time_s := self.number(column)) < 0:
             raise ValueError(
                 f"'{column}' ({self[column] or 'empty'}) is not a time. "
                 "Write seconds from the start of the video, or m:s, or h:m:s."
             )
-        return round(self.number(column), 6)
+        return round(time_s, 6)
 
     def check_width(self) -> None:
         if self.surplus:
             raise ValueError("it has more cells than the header. Quote cells that hold the separator.")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A CSV file, or one sheet of a workbook. Its rows are read as they are asked for, once."""
+
+    place: str
+    header: list[str]
+    """In lower case. Empty for a sheet without the required columns, whose cells go by their numbers from 1."""
+    rows: Iterator[Row]
+
+
+def clock_seconds(text: str) -> float | None:
+    if not (clock := CLOCK.fullmatch(text)):
+        return None
+    hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+    return round(3600 * hours + 60 * minutes + seconds, 6)
 
 
 def read_text(path: Path) -> str:
@@ -65,60 +84,116 @@ def read_text(path: Path) -> str:
 
     if not path.is_file():
         raise InputError(f"{path}: no such file. Check the path.")
-    if path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path}: tables over {MOST_BYTES >> 30} GiB are not read. Split it.")
+    _check_size(path, path.stat().st_size)
     return UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
+def _check_size(path: Path, size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"{path}: tables over {MOST_BYTES >> 30} GiB of text are not read. Split it.")
+
+
 def read_table(path: Path, required: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """The lower-case header, found under any title, and the rows below it that are not empty."""
-    try:
-        for delimiter, lines in _readings(path):
-            for _, cells in islice(lines, HEADER_WITHIN):
-                header = [column_name(cell) for cell in cells]
-                if set(required) <= set(header):
-                    return header, list(_rows(header, lines, delimiter))
-    except (csv.Error, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: not a readable table ({error}). Save it as CSV or xlsx.") from None
-    raise InputError(f"{path}: no header row with the columns {', '.join(required)}. Add one, and save as CSV or xlsx.")
+    """The lower-case header and all the rows, in memory. `read_sheets` is for tables that may be long."""
+    headed = [(sheet.header, list(sheet.rows)) for sheet in read_sheets(path, required, {}) if sheet.header]
+    return headed[0][0], [row for _, rows in headed for row in rows]
+
+
+def read_sheets(path: Path, required: Sequence[str], renamed: Mapping[str, str]) -> Iterator[Sheet]:
+    """Each table in a file: its header, found under any title, and the rows below it that are not empty.
+
+    A required column may go by its name in `renamed`. If those names are all numbers, there need be no header.
+    """
+    names = [{name, renamed.get(name, name)} for name in required]
+    numbered = all(renamed.get(name, name).isdecimal() for name in required)
+    last_column = max(int(renamed[name]) for name in required) if numbered else None
+    found, workbook = False, path.suffix.lower() in (".xlsx", ".xlsm") and path.is_file()
+    if workbook:
+        _check_size(path, unpacked_bytes(path))
+        for title, lines in visible_sheets(path):
+            header, lines = _under_header(lines, names, last_column)
+            found |= bool(header)
+            yield Sheet(f"{path}, sheet '{title}'", header, _rows(header, lines, ""))
+    else:
+        text = read_text(path)
+        for delimiter in DELIMITERS:
+            try:
+                header, lines = _under_header(_records(path, text, delimiter), names, last_column)
+            except InputError:  # A quote that only seems open, under the wrong separator.
+                continue
+            if found := bool(header):
+                needed = [at for at, name in enumerate(header) if any(name in either for either in names)]
+                yield Sheet(str(path), header, _rows(header, _unswallowed(path, lines, delimiter, needed), delimiter))
+                break
+    if not found:
+        raise InputError(
+            f"{path}: no header row with the columns {', '.join(renamed.get(name, name) for name in required)}"
+            f"{' on a visible sheet' * workbook}. Add one, and save as CSV or xlsx. "
+            "`wince shard table` takes other names as --column OURS=THEIRS."
+        )
 
 
 def column_name(cell: str) -> str:
-    return cell.strip().strip("\"'").lower()
+    return unicodedata.normalize("NFC", " ".join(cell.split()).strip("\"'").lower())
 
 
-def _rows(header: list[str], lines: Iterable[tuple[int, list[str]]], delimiter: str) -> Iterator[Row]:
+def _under_header(lines: Lines, names: list[set[str]], last_column: int | None) -> tuple[list[str], Lines]:
+    above = []
+    for line, cells in islice(lines, HEADER_WITHIN):
+        above.append((line, cells))
+        header = [column_name(cell) for cell in cells]
+        if all(either.intersection(header) for either in names):
+            return header, lines
+    width = max((len(cells) for _, cells in above), default=0)
+    numbers = [str(number + 1) for number in range(width)] if last_column and width >= last_column else []
+    return numbers, chain(above, lines)
+
+
+def _rows(header: list[str], lines: Lines, delimiter: str) -> Iterator[Row]:
     for line, raw in lines:
         cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
-        if any(cells) and [cell.lower() for cell in cells] != header:
-            yield Row(line, dict(zip(header, cells, strict=False)), any(cells[len(header) :]), delimiter == ",")
+        names = header or [str(number + 1) for number in range(len(cells))]
+        repeats_header = header and all(map(str.__eq__, map(column_name, cells), header)) and len(cells) > 1
+        if any(cells) and not repeats_header:
+            yield Row(line, dict(zip(names, cells, strict=False)), any(cells[len(names) :]), delimiter == ",")
 
 
-def _readings(path: Path) -> Iterator[tuple[str, Iterator[tuple[int, list[str]]]]]:
-    """Each way to cut the file into numbered rows: one per sheet, or one per separator."""
-    if path.suffix.lower() in (".xlsx", ".xlsm") and path.is_file():
-        from openpyxl import load_workbook
+def _records(path: Path, text: str, delimiter: str) -> Lines:
+    """Each record, with the line on which it begins. csv's strict mode would also refuse `"a" , b`."""
+    ended, line = False, 1
 
-        for sheet in load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True):
-            sheet.reset_dimensions()
-            yield "", enumerate(([_shown(cell) for cell in row] for row in sheet.iter_rows()), start=1)
-        return
-    text = read_text(path)
-    for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        yield delimiter, ((reader.line_num, cells) for cells in reader)
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from (match[0] for match in LINE.finditer(text))
+        ended = True
+
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if ended:
+                raise _open_quote(path, line)
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:  # A cell has outgrown csv's limit.
+        if reader.line_num > line:
+            raise _open_quote(path, line) from None
+        raise InputError(f"{path}, line {line}: a cell is too long. Shorten it.") from None
 
 
-def _shown(cell: Any) -> str:
-    """A cell as Excel displays it: a typed 1:05 is stored as 65 minutes, and 007 as 7."""
-    value = cell.value
-    if isinstance(value, dt.time):
-        value = dt.datetime.combine(dt.date.min, value) - dt.datetime.min
-    if isinstance(value, dt.timedelta):
-        return f"{value.total_seconds() / (1 if 's' in cell.number_format.lower() else 60):f}"
-    if isinstance(value, int) and set(cell.number_format) == {"0"}:
-        return str(value).zfill(len(cell.number_format))
-    return "" if value is None else str(value)
+def _unswallowed(path: Path, lines: Lines, delimiter: str, needed: list[int]) -> Lines:
+    """A later quote closes a stray one. Unlike a note with line breaks, such a record has rows inside it."""
+    for line, cells in lines:
+        if "\n" in (joined := delimiter.join(cells)) or "\r" in joined:
+            parts = [part for text in joined.splitlines() if len(part := text.split(delimiter)) > needed[-1]]
+            if sum(any(NUMBER.fullmatch(part[at].strip(' "')) for at in needed) for part in parts) > 1:
+                raise _open_quote(path, line)
+        yield line, cells
+
+
+def _open_quote(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}, line {line}: a quote opens here and is not closed, so it swallows the rows below. Close or remove it."
+    )
 
 
 def as_text(cell: str) -> str:

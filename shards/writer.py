@@ -17,7 +17,7 @@ from shards.geometry import stored_side
 from shards.recording import IMAGE_FPS, Label, Recording, lies_outside
 from shards.tars import write_crops, write_units
 from shards.units import Units, holds_units, pspi, read_units
-from shards.video import check_length, images_in
+from shards.video import check_length, images_in, lacks_clock
 
 UNIT_PSPI = "unit-pspi"
 
@@ -87,7 +87,7 @@ class Writer:
     def _retimed(self, recording: Recording, index: Index) -> Index:
         """Times that do not come from the media are set here, so changing them detects no face again."""
         frames, clock_s = len(index.face), recording.clock_s
-        if recording.media.is_dir():
+        if recording.media.is_dir() or (self._sets_rate(recording.media) and not clock_s):
             return replace(index, time_s=np.arange(frames) / (self.fps or IMAGE_FPS))
         if not clock_s:
             return index
@@ -103,7 +103,12 @@ class Writer:
         if not media.exists():
             raise InputError(f"{media}: no such file. Check the path.")
         parts = [media] if media.is_file() else files.visible(media) if holds_units(media) else images_in(media)
-        return files.sha256(repr((self.size, recording.face, bool(recording.clock_s), [*map(files.sha256, parts)])))
+        # A bare stream may state a rate of its own, which only decoding it again gets back once `fps` is dropped.
+        retimed = bool(recording.clock_s or self._sets_rate(media))
+        return files.sha256(repr((self.size, recording.face, retimed, [*map(files.sha256, parts)])))
+
+    def _sets_rate(self, media: Path) -> bool:
+        return bool(self.fps) and media.is_file() and not holds_units(media) and lacks_clock(media)
 
 
 def _digest(index: Index) -> str:

@@ -1,21 +1,35 @@
 """A clinic's own table: video, subject and score, with an interval, a time or neither."""
 
+import math
 import os
-import re
 import unicodedata
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 
-from shards.choice import parse_face
-from shards.errors import InputError, raise_all
-from shards.recording import Corpus, Label, Reading, Recording, Scale, lies_outside
-from shards.tables import Row, read_table
-from shards.units import holds_units
-from shards.video import LONGEST_S, measure_duration
+import numpy as np
 
-COLUMNS = ("video", "subject", "start", "end", "time", "score", "group", "face")
-LOOKS_TIMED = re.compile(r"(start|end|stop|begin|from|to|time|onset|offset|frame)([\W_].*|time|stamp)?")
+from shards.choice import parse_face
+from shards.corpora.locate import Locator
+from shards.corpora.scores import above_their_surroundings, doubtful
+from shards.corpora.unread import Sample, unread_times
+from shards.errors import MOST_PROBLEMS_SHOWN, InputError, nearest, raise_all
+from shards.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale, lies_outside
+from shards.subjects import person, respelled
+from shards.tables import NUMBER, Row, Sheet, column_name, read_sheets
+from shards.units import holds_units, read_units
+from shards.video import LONGEST_S, images_in, lacks_clock, measure_duration
+
+COLUMNS = ("video", "subject", "start", "end", "duration", "time", "score", "group", "face")
+NEEDED = ("video", "subject", "score")
+SAMPLED_ROWS = 2000
+LINES = 1 << 32
+"""A place is one number: the sheet's index times this, plus the line."""
+START, END, SCORE, PLACE = range(4)
 
 
 @dataclass
@@ -23,66 +37,142 @@ class Video:
     """What the rows so far say about one video."""
 
     media: Path
-    seconds: float
+    fps: float | None
+    place: int
     facts: dict[str, str] = field(default_factory=dict)
-    intervals: dict[tuple[float, float | None], float] = field(default_factory=dict)
-    track: dict[float, float] = field(default_factory=dict)
+    marks: array = field(default_factory=lambda: array("d"))
+    """START, END, SCORE and PLACE for each score, in 32 bytes. A moment ends where it starts."""
+
+    @cached_property
+    def seconds(self) -> float:
+        with suppress(InputError):  # Sharding reports it, and still finishes the other videos.
+            if self.media.is_file() and not holds_units(self.media) and not lacks_clock(self.media):
+                return measure_duration(self.media)
+        return LONGEST_S
+
+    @cached_property
+    def counted_seconds(self) -> float:
+        """Also for media whose length is not known until they are read."""
+        with suppress(InputError):
+            if holds_units(self.media):
+                return float(read_units(self.media, fps=self.fps).times_s[-1]) + 1 / IMAGE_FPS
+            if self.media.is_dir():
+                return len(images_in(self.media)) / (self.fps or IMAGE_FPS)
+        return self.seconds
+
+    def table(self) -> np.ndarray:
+        return np.frombuffer(self.marks).reshape(-1, 4)
+
+
+def parse_columns(pairs: Sequence[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        ours, equals, theirs = map(column_name, pair.partition("="))
+        if ours not in COLUMNS or not equals:
+            raise InputError(f"--column {pair}: write OURS=THEIRS, where OURS is one of {', '.join(COLUMNS)}.")
+        if columns.setdefault(ours, theirs) != theirs:
+            raise InputError(f"--column: '{ours}' is given twice. Keep one.")
+        if not theirs and ours in NEEDED:
+            raise InputError(f"--column {pair}: every table needs '{ours}'. Name its column.")
+    return columns
 
 
 def read(path: Path, reading: Reading) -> Corpus:
-    reader = TableReader()
-    reader.read(path, ["video", "subject", "score"])
+    reader = TableReader(reading)
+    reader.read(path, NEEDED)
+    reader.check_nesting()  # Frame labels may be another rater's, so they need not agree with the intervals.
     if reading.frame_labels:
         reader.read(reading.frame_labels, ["video", "time", "score"])
-    raise_all(reader.problems)
+    reader.finish(path)
+    shared = lru_cache(1 << 18)(float)  # One object for all the rows with a number, which halves their memory.
     recordings = []
     for video in reader.videos.values():
-        times_s = sorted(video.track)
-        intervals = sorted(video.intervals.items(), key=lambda item: (item[0][0], item[0][1] or LONGEST_S))
+        marks = video.table()
+        marks = marks[np.unique(marks[:, :SCORE], axis=0, return_index=True)[1], :PLACE]
+        moments = marks[:, START] == marks[:, END]
         label = Label(
-            times_s=tuple(times_s),
-            values=tuple(video.track[time_s] for time_s in times_s),
-            intervals=tuple((*span, score) for span, score in intervals),
+            times_s=tuple(map(shared, marks[moments, START].tolist())),
+            values=tuple(map(shared, marks[moments, SCORE].tolist())),
+            intervals=tuple(
+                (shared(start), shared(end) if end < math.inf else None, shared(score))
+                for start, end, score in map(np.ndarray.tolist, marks[~moments])
+            ),
         )
+        video.marks = array("d")
         name = unicodedata.normalize("NFC", Path(os.path.relpath(video.media, path.parent)).as_posix())
-        recordings.append(Recording(name=name, media=video.media, labels={"score": label}, **video.facts))  # type: ignore[arg-type]
-    return Corpus(recordings=recordings, scales={"score": Scale()})
+        place = reader.where(video.place)
+        recordings.append(Recording(name=name, media=video.media, labels={"score": label}, place=place, **video.facts))  # type: ignore[arg-type]
+    return Corpus(recordings=recordings, scales={"score": reading.scale or Scale()})
 
 
 class TableReader:
-    def __init__(self) -> None:
-        self.videos: dict[Path, Video] = {}
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self.videos: dict[str, Video] = {}
         self.spellings: dict[str, str] = {}
-        self.problems: list[str] = []
+        self.sheets: list[Sheet] = []
+        self.problems: list[tuple[float, str]] = []
 
-    def read(self, path: Path, required: list[str]) -> None:
-        header, rows = read_table(path, required)
-        _check_header(path, header)
-        locate = cache(lambda cell: _locate(path.parent, cell))
-        for row in rows:
-            video = None
+    def where(self, place: float) -> str:
+        sheet, line = divmod(int(place), LINES)
+        return self.sheets[sheet].place + f", line {line}" * bool(line)
+
+    def refuse(self, place: float, cause: object) -> None:
+        shown = len(self.problems) < MOST_PROBLEMS_SHOWN
+        self.problems.append((place, f"{self.where(place)}: {cause}") if shown else (math.inf, ""))
+
+    def read(self, path: Path, required: Sequence[str]) -> None:
+        locator, others = Locator(path.parent), list[tuple[int, Row]]()
+        for sheet in read_sheets(path, required, self.reading.columns):
+            first = len(self.sheets) * LINES
+            self.sheets.append(sheet)
+            if sheet.header:
+                self._read_sheet(sheet, first, locator, main="subject" in required)
+            else:
+                others += [(first + row.line, row) for row in islice(sheet.rows, SAMPLED_ROWS)]
+        for place, row in others:
+            self._check_unheaded(place, row, locator)
+
+    def _read_sheet(self, sheet: Sheet, first: int, locator: Locator, main: bool) -> None:
+        names = _names(sheet, self.reading.columns)
+        samples: dict[str, list[tuple[Row, Video, float]]] = {"": [], names.get("time", ""): []}
+        for theirs in sheet.rows:
+            cells = {ours: theirs.cells.get(name, "") for ours, name in names.items()}
+            if not (cells["video"] or cells["score"] or theirs.surplus):
+                continue  # REDCap gives a person's other forms rows of their own.
+            row, place, video = (
+                Row(theirs.line, cells, theirs.surplus, theirs.commas_separate),
+                first + theirs.line,
+                None,
+            )
             for step in ("video", "facts", "score"):
                 try:
                     if step == "video":
                         row.check_width()
-                        video = self._video(locate(row["video"]), "subject" in required)
-                    elif step == "facts" and "subject" in required:
+                        video = self._video(locator.find(row["video"]), place, main)
+                    elif step == "facts" and main:
                         self._note_facts(row, video)
-                    elif step == "score" and not row.surplus:
-                        _note_score(row, video, timed="time" in header and "start" not in header)
+                    elif step == "score" and not row.surplus and row["score"]:
+                        score, (start_s, end_s) = row.number("score"), _span(row)
+                        if video:
+                            _note_score(video, start_s, end_s, score, place)
+                        if video and not row["start"]:
+                            alike = samples[names["time"] if start_s == end_s else ""]
+                            alike += [(theirs, video, score)] * (len(alike) < SAMPLED_ROWS)
                 except ValueError as error:
-                    self.problems.append(f"{path}, line {row.line}: {error}")
+                    self.refuse(place, error)
+        for video in self.videos.values() if "duration" in names else ():
+            video.marks = array("d", _without_stops(video.table()).tobytes())
+        if main and "" not in (self.reading.columns.get("start"), self.reading.columns.get("end")):
+            for time, rows in samples.items():
+                self._check_unread(sheet, first, set(names.values()), time, rows)
 
-    def _video(self, media: Path, may_be_new: bool) -> Video:
-        key = Path(os.path.abspath(media))  # noqa: PTH100  Links stay apart: each is a recording of its own.
+    def _video(self, media: Path, place: int, may_be_new: bool) -> Video:
+        key = _key(media)
         if key not in self.videos:
             if not may_be_new:
                 raise ValueError(f"{media} is not in the main table. Add it there, with its subject.")
-            try:
-                seconds = LONGEST_S if media.is_dir() or holds_units(media) else measure_duration(media)
-            except InputError:  # Sharding reports it, and still finishes the other videos.
-                seconds = LONGEST_S
-            self.videos[key] = Video(media, seconds)
+            self.videos[key] = Video(media, self.reading.fps, place)
         return self.videos[key]
 
     def _note_facts(self, row: Row, video: Video | None) -> None:
@@ -90,67 +180,135 @@ class TableReader:
         if not subject:
             raise ValueError("'subject' is empty. Say who is filmed, on every row.")
         # Two spellings of one person could put them in both the training and the test set.
-        first = self.spellings.setdefault(re.sub(r"\s+|(?<!\d)0+(?=\d)", "", subject.casefold()), subject)
+        first = self.spellings.setdefault(person(subject), subject)
         if first != subject:
-            raise ValueError(f"subjects '{subject}' and '{first}' look like one person. Spell them alike, or apart.")
+            raise ValueError(respelled(first, subject))
         for column, text in {"subject": subject, "group": row["group"], "face": parse_face(row["face"])}.items():
             if video and text and video.facts.setdefault(column, text) != text:
                 raise ValueError(f"'{column}' is '{text}', but '{video.facts[column]}' above for this video. Keep one.")
 
+    def _check_unread(
+        self, sheet: Sheet, first: int, read: set[str], time: str, rows: list[tuple[Row, Video, float]]
+    ) -> None:
+        if not set(sheet.header) - read:
+            return
+        samples = [
+            Sample(row, video.place, video.facts.get("subject", ""), video.counted_seconds, score)
+            for row, video, score in rows
+        ]
+        if timed := unread_times(sheet.header, read, samples, time):
+            row = next(sample.row for sample in samples if sample.row.cells.get(timed[-1]))
+            held = " and ".join(f"'{name}' ({row.cells.get(name)})" for name in timed)
+            ours = ["time"] if len(timed) == 1 else ["start", "duration" if "duration" in timed[1] else "end"]
+            options = " ".join(f'--column {one}="{name}"' for one, name in zip(ours, timed, strict=True))
+            raise InputError(
+                f"{self.where(first + row.line)}: what is in {held} looks like a time in the video, but the score "
+                f"would cover {'one moment' if time else 'the whole video'}. To read it, add {options} or the like. "
+                "If it is no such time, add --column start= with nothing after the sign."
+            )
 
-def _check_header(path: Path, header: list[str]) -> None:
-    if twice := [name for name in COLUMNS if header.count(name) > 1]:
-        raise InputError(f"{path}: two columns are named '{twice[0]}'. Rename one.")
-    if ("start" in header) != ("end" in header):
-        raise InputError(f"{path}: it needs both a 'start' and an 'end' column, or neither.")
-    if not {"start", "time"} & set(header) and (timed := list(filter(LOOKS_TIMED.fullmatch, header))):
+    def _check_unheaded(self, place: int, row: Row, locator: Locator) -> None:
+        """A sheet of notes is no loss. One with a number beside a video that no other sheet has is."""
+        for cell in row.cells.values() if any(map(NUMBER.fullmatch, row.cells.values())) else ():
+            with suppress(ValueError):
+                if "." in cell and (media := locator.find(cell)).is_file() and _key(media) not in self.videos:
+                    self.refuse(place, f"it names {cell}, but the sheet lacks the header. Add one, or hide the sheet.")
+
+    def check_nesting(self) -> None:
+        for video in self.videos.values():
+            marks = video.table()
+            moments = marks[:, START] == marks[:, END]
+            if moments.all():
+                continue
+            # An interval's end is exclusive, so a moment there lies outside it.
+            ends_s = np.where(moments, np.nextafter(marks[:, END], math.inf), marks[:, END].clip(max=video.seconds))
+            for inner, outer in above_their_surroundings(np.column_stack([marks[:, START], ends_s, marks[:, SCORE]])):
+                if (marks[inner, :SCORE] != marks[outer, :SCORE]).any():
+                    self.refuse(
+                        marks[inner, PLACE],
+                        f"the score {marks[inner, SCORE]:g} is above the {marks[outer, SCORE]:g} of "
+                        f"{self.where(marks[outer, PLACE])}, which covers this time. "
+                        "A score is the worst within its interval, so correct one of the two.",
+                    )
+
+    def finish(self, path: Path) -> None:
+        known = {name for sheet in self.sheets for name in sheet.header}
+        for ours, theirs in self.reading.columns.items():
+            if theirs and theirs not in known:
+                raise InputError(f"{path}: no column '{theirs}' for '{ours}'. Did you mean '{nearest(theirs, known)}'?")
+        tables = [video.table() for video in self.videos.values()]
+        scores = np.unique(np.concatenate([[], *(np.unique(marks[:, SCORE]) for marks in tables)]))
+        refused, cause = doubtful(scores, self.reading.scale)
+        for marks in tables:
+            for score, place in marks[np.isin(marks[:, SCORE], refused), SCORE:]:
+                self.refuse(place, f"the score {score:g} {cause}")
+            for earlier, later in _conflicts(marks):
+                self.refuse(
+                    later[PLACE],
+                    f"an earlier row gives this video and time the score {earlier[SCORE]:g} "
+                    f"({self.where(earlier[PLACE])}). Keep one of the two.",
+                )
+        raise_all([problem for _, problem in sorted(self.problems, key=lambda problem: problem[0])])
+
+
+def _key(media: Path) -> str:
+    return os.path.abspath(media)  # noqa: PTH100  Links stay apart: each is a recording of its own.
+
+
+def _names(sheet: Sheet, renamed: dict[str, str]) -> dict[str, str]:
+    """The sheet's name for each of our columns that it has."""
+    given = {ours: theirs for ours, theirs in renamed.items() if not theirs or theirs in sheet.header}
+    taken = set(given.values()) - set(NEEDED)
+    names = {ours: ours for ours in COLUMNS if ours in sheet.header and ours not in taken} | given
+    names = {ours: theirs for ours, theirs in names.items() if theirs}
+    if "duration" in given and "end" not in given:
+        names.pop("end", None)
+    if "duration" not in given and ("end" in names or "start" not in names):
+        names.pop("duration", None)  # It may be the video's.
+    if twice := [name for name in names.values() if sheet.header.count(name) > 1]:
+        raise InputError(f"{sheet.place}: two columns are named '{twice[0]}'. Rename one.")
+    if len({"end", "duration"} & names.keys()) != int("start" in names):
         raise InputError(
-            f"{path}: column '{timed[0]}' looks like a time, but only 'start', 'end' and 'time' are read. "
-            "Rename it, or remove it if each score covers a whole video."
+            f"{sheet.place}: it needs a 'start' column with either an 'end' or a 'duration', or none of them. "
+            f"It has {', '.join(filter(None, sheet.header))}. Say which is which with --column OURS=THEIRS."
         )
+    return names
 
 
-def _note_score(row: Row, video: Video | None, timed: bool) -> None:
-    if not row["score"]:
-        return
-    score, start_s, end_s = row.number("score"), 0.0, None
-    if timed:
-        end_s = row.seconds("time")
-    elif row["start"] or row["end"]:
-        start_s, end_s = row.seconds("start"), row.seconds("end")
-        if end_s <= start_s:
+def _span(row: Row) -> tuple[float, float]:
+    if row["start"] or row["end"] or row["duration"]:
+        start_s = row.seconds("start")
+        if "duration" in row.cells:
+            return start_s, round(start_s + row.seconds("duration"), 6)
+        if (end_s := row.seconds("end")) <= start_s:
             raise ValueError(
                 f"'end' ({row['end']}) is not after 'start' ({row['start']}). "
                 "Times are seconds from the start of the video."
             )
-    if video is None:
-        return
-    if lies_outside(start_s, end_s, video.seconds):
+        return start_s, end_s
+    if row["time"] or ("time" in row.cells and "start" not in row.cells):
+        return (row.seconds("time"),) * 2
+    return 0.0, math.inf
+
+
+def _note_score(video: Video, start_s: float, end_s: float, score: float, place: int) -> None:
+    if end_s < math.inf and lies_outside(start_s if start_s < end_s else 0, end_s, video.seconds):
         raise ValueError(
-            f"the label reaches {end_s or 0:g} s, but {video.media.name} lasts {video.seconds:.2f} s. Correct the time."
+            f"the label reaches {end_s:g} s, but {video.media.name} lasts {video.seconds:.2f} s. Correct the time."
         )
-    if timed:
-        before = video.track.setdefault(end_s or 0.0, score)
-    else:
-        before = video.intervals.setdefault((start_s, end_s), score)
-    if before != score:
-        raise ValueError(f"an earlier row gives this video and time the score {before:g}. Keep one of the two.")
+    video.marks.extend((start_s, end_s, score, place))
 
 
-def _locate(folder: Path, cell: str) -> Path:
-    """Find a path as Windows and macOS would: either slash, any letter case, either form of accents."""
-    if not cell:
-        raise ValueError("'video' is empty. Name the file, on every row.")
-    path = folder
-    for part in Path(cell.replace("\\", "/")).parts:
-        alike = [path / part]
-        if not alike[0].exists():
-            alike = [entry for entry in path.iterdir() if _folded(entry.name) == _folded(part)] if path.is_dir() else []
-        if len(alike) != 1:
-            raise ValueError(f"no file '{cell}'. Paths are relative to the table's folder.")
-        path = alike[0]
-    return path
+def _without_stops(marks: np.ndarray) -> np.ndarray:
+    """The Observer repeats a state where it stops, with no duration. It rounds times and durations separately."""
+    moments = marks[:, START] == marks[:, END]
+    ends = {(round(100 * end_s), score) for end_s, score in marks[~moments, END:PLACE].tolist() if end_s < math.inf}
+    at_an_end = [any((round(100 * at_s) + slip, score) in ends for slip in (-1, 0, 1)) for _, at_s, score, _ in marks]
+    return marks[~(moments & np.array(at_an_end, bool))]
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def _conflicts(marks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each row with another score than the first row for its time, after that first row."""
+    _, firsts, which = np.unique(marks[:, :SCORE], axis=0, return_index=True, return_inverse=True)
+    earlier = firsts[which.ravel()]
+    return ((marks[earlier[at]], marks[at]) for at in np.flatnonzero(marks[earlier, SCORE] != marks[:, SCORE]))

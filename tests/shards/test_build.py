@@ -1,23 +1,28 @@
 import json
 import shutil
 
+import av
 import numpy as np
 import pytest
 import torch
 import webdataset
 
 from shards.decoders import DECODERS
+from shards.drawn import Person
 from shards.errors import InputError
 from shards.format import INDEX, LABELS, TAR, ShardSet
 from shards.inspection import SHEET
+from shards.recording import Scale
+from shards.video import read_frames
 from tests.conftest import wince
 from tests.kills import contents, kill_sharding
+from tests.makers import encode, write_sewa
 
 
 @pytest.fixture
 def clinic(drawn, tmp_path):
-    for name in ("a", "b"):
-        shutil.copy(drawn.unseen, tmp_path / f"{name}.mp4")
+    shutil.copy(drawn.unseen, tmp_path / "a.mp4")
+    shutil.copy(drawn.unseen.with_name("patient01_visit1.mp4"), tmp_path / "b.mp4")
     (tmp_path / "labels.csv").write_text("video,subject,score\na.mp4,p1,3\n")
     return "shard", "table", tmp_path / "labels.csv", tmp_path / "out", "--size", "16"
 
@@ -73,6 +78,94 @@ def test_other_shards_and_other_files_are_never_replaced(clinic, tmp_path):
         wince(*clinic[:-1], "32")
     with pytest.raises(InputError, match="other files"):
         wince(*clinic[:3], tmp_path)
+
+
+@pytest.mark.parametrize("name", ["holiday.tar", ".git/HEAD", ".notes.partial", "mine.labels.json", "code/build.py"])
+def test_a_folder_with_anything_of_the_users_is_refused(clinic, tmp_path, name):
+    (path := tmp_path / "out" / name).parent.mkdir(parents=True)
+    path.write_text("mine")
+    with pytest.raises(InputError, match=f"other files, such as {name.split('/')[0]}"):
+        wince(*clinic)
+    assert path.read_text() == "mine" and len(list((tmp_path / "out").iterdir())) == 1
+
+
+def test_a_rerun_keeps_the_scale_and_the_users_files(clinic, tmp_path):
+    wince(*clinic, "--scale", "-1:10")
+    (tmp_path / "out/.notes.partial").write_text("mine")
+    assert "from -1 to 10" in wince(*clinic) and (tmp_path / "out/.notes.partial").exists()
+    (tmp_path / "labels.csv").write_text("video,subject,score\na.mp4,p1,11\n")
+    with pytest.raises(InputError, match="line 2: the score 11 is outside the scale -1:10"):
+        wince(*clinic)
+    wince(*clinic, "--scale", "0:20")
+    assert ShardSet(tmp_path / "out").manifest.scales["score"] == Scale(low=0, high=20)
+
+
+def remux(source, path):
+    with av.open(str(source)) as old, av.open(str(path), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in old.demux(video=0):
+            if packet.dts is not None:
+                packet.stream = stream
+                new.mux(packet)
+
+
+COPIES = {
+    "copy.mp4": shutil.copy,
+    "link.mp4": lambda source, path: path.symlink_to(source),
+    "remuxed.mkv": remux,
+    "encoded.mp4": lambda source, path: encode(path, [image for _, image in read_frames(source)]),
+}
+
+
+@pytest.mark.parametrize("name", COPIES)
+def test_one_film_under_two_subjects_is_refused(clinic, tmp_path, name):
+    COPIES[name](tmp_path / "a.mp4", tmp_path / name)
+    (tmp_path / "labels.csv").write_text(f"video,subject,score\na.mp4,p1,3\n{name},p2,1\n")
+    with pytest.raises(InputError, match=f"line 3: {name} of subject 'p2' is the same film as a.mp4 of subject 'p1'"):
+        wince(*clinic)
+    assert not contents(tmp_path / "out")
+
+
+def test_one_table_of_units_under_two_subjects_is_refused_in_any_layout(tmp_path):
+    root = write_sewa(tmp_path / "sewa", ["Train_DE_01", "Train_DE_02"], 30)
+    shutil.copy(root / "visual_features/Train_DE_01.csv", root / "visual_features/Test_DE_01.csv")
+    with pytest.raises(InputError, match="same film"):
+        wince("shard", "sewa", root, tmp_path / "out")
+    (root / "visual_features/Test_DE_01.csv").rename(root / "visual_features/test_DE_1.csv")
+    shutil.copy(root / "visual_features/Train_DE_02.csv", root / "visual_features/Test_DE_01.csv")
+    with pytest.raises(InputError, match="look like one person"):
+        wince("shard", "sewa", root, tmp_path / "out")
+
+
+def test_other_people_who_move_alike_and_faceless_videos_are_no_copies(clinic, tmp_path):
+    pain = np.linspace(0, 1, 20)
+    for seed in (3, 11):
+        encode(tmp_path / f"{seed}.mp4", Person(seed).film(pain, 0 * pain, seed=1))
+        encode(tmp_path / f"black{seed}.mp4", np.zeros((5, 32, 32, 3), np.uint8))
+    rows = [f"{name}.mp4,p{name},1" for name in (3, 11, "black3", "black11")]
+    (tmp_path / "labels.csv").write_text("\n".join(["video,subject,score", *rows]))
+    assert "4 recordings" in wince(*clinic)
+
+
+def test_an_option_without_an_effect_is_refused(clinic, tmp_path):
+    sewa = "shard", "sewa", write_sewa(tmp_path / "sewa", ["Train_DE_01"], 30), tmp_path / "units"
+    for command, option, value in (
+        (clinic, "--fps", "10"),
+        (sewa, "--fps", "10"),
+        (sewa, "--size", "224"),
+        (sewa, "--scale", "0:10"),
+        (sewa, "--column", "score=x"),
+    ):
+        with pytest.raises(InputError, match=f"{option} .* Leave it out"):
+            wince(*command, option, value)
+
+
+def test_fps_times_a_stream_without_a_clock(clinic, tmp_path):
+    encode(tmp_path / "a.mjpeg", np.zeros((50, 32, 32, 3), np.uint8), codec="mjpeg", pixels="yuvj420p")
+    for fps, seconds in ((["--fps", "5"], 10), (["--fps", "10"], 5), ([], 2)):
+        (tmp_path / "labels.csv").write_text(f"video,subject,start,end,score\na.mjpeg,p1,0,{seconds},3\n")
+        wince(*clinic, *fps)
+        assert ShardSet(tmp_path / "out").shards[0].entry.seconds == seconds
 
 
 def test_killed_sharding_ends_in_the_same_bytes(drawn, tmp_path):

@@ -1,0 +1,81 @@
+"""Scores that cannot be right: off the scale, a code for "missing", or above the worst of their surroundings."""
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import numpy as np
+
+from shards.errors import InputError
+from shards.recording import Scale
+from shards.tables import NUMBER
+
+FAR = 3
+"""A score is far from the others when it is over this many times the size of the largest."""
+SHORTEST_TOP = 6
+"""Small scores are judged as if they reached this, since most of a study may be without pain."""
+CODE = re.compile(r"(\d)\1+|9+[6-8]")
+
+
+def parse_scale(text: str) -> Scale:
+    ends = [end.strip() for end in text.replace("\N{MINUS SIGN}", "-").split(":")]
+    if len(ends) == 2 and all(map(NUMBER.fullmatch, ends)):
+        low, high = (float(end.replace(",", ".")) for end in ends)
+        if -math.inf < low < high < math.inf:
+            return Scale(low=low, high=high)
+    raise InputError(f"--scale {text}: write the lowest possible score and then the highest, such as --scale 0:10.")
+
+
+def doubtful(scores: np.ndarray, scale: Scale | None) -> tuple[np.ndarray, str]:
+    """Which of the distinct scores are refused, with the cause and the remedy."""
+    remedy = "If it means 'missing', leave the cell empty. If it is a score, give the whole scale as --scale LOW:HIGH."
+    if scale:
+        outside = (scores < scale.low) | (scores > scale.high)
+        return scores[outside], f"is outside the scale {scale.low:g}:{scale.high:g}. {remedy}"
+    negative = _negative_codes(scores)
+    far = _far(np.setdiff1d(scores, negative))
+    causes = ["lies far from the other scores"] * bool(len(far)) + ["is negative, unlike the rest"] * bool(
+        len(negative)
+    )
+    return np.union1d(negative, far), f"{' or '.join(causes)}. {remedy}"
+
+
+def _negative_codes(scores: np.ndarray) -> np.ndarray:
+    """One negative value, or a few whole ones. A scale with two sides has about as many on each."""
+    negative = scores[scores < 0]
+    if (negative % 1).any():
+        two_sided = len(negative) > 1 or np.abs(scores).max() <= 1
+    else:
+        two_sided = len(negative) > 3 or len(negative) > max(1, (scores > 0).sum() / 2)
+    return negative[:0] if two_sided or len(negative) == len(scores) else negative
+
+
+def _far(scores: np.ndarray) -> np.ndarray:
+    """The few values beyond a wide gap."""
+    by_size = scores[np.argsort(np.abs(scores))]
+    for cut in range(max(1, len(scores) - 6), len(scores)):
+        near, far = by_size[:cut], np.abs(by_size[cut:])
+        top = max(abs(near[-1]), 1 if near.min() < 0 else SHORTEST_TOP)
+        # Up to 100 it may be a rare high mark on a 0-100 line, unless the rest fill a short scale.
+        short_scale = top <= 10 and len(near) >= 3 and (near % 5).any()
+        stray = len(far) <= 2 and (far[0] > 100 or short_scale)
+        if far[0] > FAR * top and (stray or all(CODE.fullmatch(f"{size:g}") for size in far)):
+            return by_size[cut:]
+    return scores[:0]
+
+
+def above_their_surroundings(spans_N3: np.ndarray) -> Iterator[tuple[int, int]]:
+    """(inner, outer) for each row of (start, end, score) that scores above one which contains it."""
+    # Of the spans begun so far, those that no other both outlasts and undercuts. Ends and scores rise together.
+    stairs: list[tuple[float, float, int]] = []
+    for index in np.lexsort((spans_N3[:, 2], -spans_N3[:, 1], spans_N3[:, 0])).tolist():
+        _, end, score = spans_N3[index].tolist()
+        first = at = bisect_left(stairs, (end,))
+        if at < len(stairs) and stairs[at][1] <= score:
+            if stairs[at][1] < score:
+                yield index, stairs[at][2]
+            continue
+        while first and stairs[first - 1][1] >= score:
+            first -= 1
+        stairs[first:at] = [(end, score, index)]

@@ -1,0 +1,31 @@
+"""The folder that shards go into. It is new, empty, or holds shards of the same kind."""
+
+import re
+from pathlib import Path
+
+from shards import files
+from shards.errors import InputError
+from shards.format import INDEX, LABELS, MANIFEST, TAR, Manifest, read_manifest
+from shards.inspection import SHEET
+
+STEM = r"(\w+-)?[0-9a-f]{10}"
+WRITTEN = "|".join([*(STEM + re.escape(suffix) for suffix in (TAR, INDEX, LABELS)), *map(re.escape, (MANIFEST, SHEET))])
+OURS = re.compile(rf"{WRITTEN}|\.({WRITTEN}){re.escape(files.PARTIAL)}|\.lock")
+LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|lost\+found")
+
+
+def earlier_manifest(out: Path) -> Manifest | None:
+    """That of the last run that finished. Without one, the folder may hold only what a killed run leaves."""
+    if (out / MANIFEST).exists():
+        return read_manifest(out)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: it is a file. Name a new or empty folder.")
+    if others := sorted(
+        path.name for path in out.glob("*") if not (OURS.fullmatch(path.name) or LITTER.fullmatch(path.name))
+    ):
+        raise InputError(f"{out}: it holds other files, such as {others[0]}. Choose a new or empty folder.")
+    return None
+
+
+def own_files(out: Path, suffix: str) -> list[Path]:
+    return sorted(path for path in out.glob(f"*{suffix}") if OURS.fullmatch(path.name))
