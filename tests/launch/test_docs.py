@@ -24,6 +24,12 @@ def test_the_walk_through_ends_in_episodes(drawn, tmp_path, monkeypatch, capsys)
     assert len((tmp_path / "clinic/scored/episodes/patient05_visit1.csv").read_text().splitlines()) > 1
 
 
+def test_the_examples_put_no_shards_among_the_source_code():
+    pages = (ROOT / "README.md").read_text() + "".join(blocks("walkthrough.md", "sh") + blocks("tables.md", "sh"))
+    outs = re.findall(r"^wince shard table \S+ (\S+)", pages, re.MULTILINE)
+    assert outs and not [out for out in outs if any((ROOT / out.split("/")[0]).glob("*.py"))]
+
+
 def test_every_key_is_documented():
     page = (ROOT / "docs/configuration.md").read_text()
     assert not [key for key in Config().flat() if f"`{key}`" not in page]
