@@ -30,8 +30,7 @@ def read_crops(media: Path | str, size: int, face: str, fps: float | None, threa
         raise InputError(f"{media}: '{face}' is a face_id, which videos lack. Write left, right or a point.")
     track = FaceTracker(face)
     for time_s, image in read_frames(media, fps, threads):
-        found = track(image)
-        if found:
+        if image is not None and (found := track(image)):
             yield Crop(time_s, found.box, cut(image, found.pose, stored_side(size), MARGIN))
         else:
             yield Crop(time_s, NO_BOX, None)

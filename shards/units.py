@@ -211,7 +211,7 @@ def read_units(media: Path, face: str = "", fps: float | None = None) -> UnitTra
 
 def lacks_clock(media: Path) -> bool:
     """Whether `fps` has an effect."""
-    return not np.array_equal(*(read_units(media, fps=fps).times_s for fps in (1, 2)))
+    return not np.array_equal(read_units(media, fps=1).times_s, read_units(media, fps=2).times_s)
 
 
 def _infer_fps(parser: UnitParser, lines: list[str]) -> float | None:

@@ -1,51 +1,57 @@
-"""Upright RGB frames with their own times, from a video, a stream or a folder of images."""
+"""Frames as a player shows them, at the times on its clock, from a video, a stream or a folder of images."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
+from shards.damage import Decoder, NeedsOneThread
 from shards.errors import InputError
 from shards.files import visible
+from shards.pictures import as_shown, check_size, decode_image
+from shards.pictures import read_image as read_image
 from shards.recording import IMAGE_FPS
+from shards.streams import Source
+from shards.truncation import lacks_its_end, promised_s
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 LONGEST_S = 24 * 3600
-WIDEST = 8192
-TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+MOST_SPOILED = 0.9
+MOST_LOST = 1000
+"""Frames put back into one gap. Damage can make a stamp jump by hours."""
+RESTART_S = 1.0
+"""A clock that goes back further than this has started again, as in two recordings joined end to end."""
 Frames = Iterator[tuple[float, np.ndarray | None]]
 
 
 def read_frames(media: Path | str, fps: float | None = None, threads: int = 1) -> Frames:
-    """Yield (seconds since the first frame, image). A str is a stream's address; `fps` times images."""
-    if isinstance(media, Path) and media.is_dir():
-        for index, path in enumerate(images_in(media)):
-            yield index / (fps or IMAGE_FPS), read_image(path)
-        return
-    with _opened(media) as (container, stream):
-        stream.thread_type, stream.thread_count = "AUTO", threads
-        yield from _decode(media, container, stream, fps)
+    """Yield (seconds on the player's clock, image). The image is None where damage spoils the frame.
+
+    A str is a stream's address. `fps` times what has no clock of its own.
+    """
+    frames = spoiled = 0
+    for time_s, image in _read(media, fps, threads):
+        frames, spoiled = frames + 1, spoiled + (image is None)
+        yield time_s, image
+    if not frames:
+        raise InputError(f"{media}: no frame could be decoded. Copy or export it again.")
+    if spoiled > MOST_SPOILED * frames:
+        raise InputError(f"{media}: {spoiled} of its {frames} frames are damaged. Copy or export it again.")
 
 
 def lacks_clock(path: Path) -> bool:
     """Whether `fps` has an effect."""
     if path.is_dir():
         return True
-    with _opened(path) as (container, _):
+    with _opened(Source(path)) as (container, _):
         return _unstamped(container)
-
-
-def _unstamped(container: InputContainer) -> bool:
-    """FFmpeg makes up times for bare streams, and for pictures laid end to end."""
-    kind = container.format
-    return bool(kind.flags & Flags.no_timestamps.value) or kind.name.endswith(("_pipe", "image2"))
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -56,89 +62,142 @@ def images_in(folder: Path) -> list[Path]:
     return sorted(images, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.stem))
 
 
-def measure_duration(path: Path) -> float:
-    """Seconds of video, from the packets' times: headers are often wrong, and decoding is slow."""
-    with _opened(path) as (container, stream):
-        packets = [(p.pts if p.pts is not None else p.dts, p.duration) for p in container.demux(stream)]
-        spans = [(at, at + (lasts or 0)) for at, lasts in packets if at is not None]
-        if not spans or not stream.time_base:
-            return LONGEST_S
-        return float((max(end for _, end in spans) - min(at for at, _ in spans)) * stream.time_base)
-
-
-@contextmanager
-def _opened(media: Path | str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-    # An absolute path keeps FFmpeg from reading a name such as "rtp:x.mp4" as an address.
-    address = str(media.absolute()) if isinstance(media, Path) else media
-    try:
-        with av.open(address, metadata_errors="replace") as container:
-            films = [s for s in container.streams.video if not s.disposition & s.disposition.attached_pic]
-            if not films or films[0].codec_context is None:
-                raise InputError(f"{media}: it holds no video that can be decoded. Export it as MP4.")
-            _check_size(media, films[0].width, films[0].height)
-            if isinstance(media, Path):
-                check_length(media, (container.duration or 0) / av.time_base)
-            yield container, films[0]
-    except av.error.FileNotFoundError:
-        raise InputError(f"{media}: no such file. Check the path.") from None
-    except av.FFmpegError as error:
-        raise InputError(f"{media}: cannot be decoded ({error.strerror}). Copy or export it again.") from None
-
-
-def _decode(media: Path | str, container: InputContainer, stream: av.VideoStream, fps: float | None) -> Frames:
-    unstamped = _unstamped(container)
-    period_s = 1 / float((unstamped and fps) or stream.guessed_rate or IMAGE_FPS)
-    aspect, converter = float(stream.sample_aspect_ratio or 1), VideoReformatter()
-    # AVI stores no presentation times; what FFmpeg makes up for reordered frames is out of order.
-    by_dts = container.format.name == "avi"
-    origin_s, time_s, lasts_s = None, -period_s, 0.0
-    for frame in container.decode(stream):
-        stamp = frame.dts if by_dts else frame.pts
-        stamp_s = None if stamp is None or unstamped else float(stamp * (stream.time_base or 0))
-        if stamp_s is None:
-            time_s += period_s
-        elif origin_s is None or stamp_s - origin_s < time_s - 1:  # The start, or a clock that restarts.
-            time_s += period_s
-            origin_s = stamp_s - time_s
-        else:
-            time_s = max(time_s, stamp_s - origin_s)
-        lasts_s = float((frame.duration or 0) * (stream.time_base or 0))
-        _check_size(media, frame.width, frame.height)
-        image = converter.reformat(frame, round(frame.width * aspect), format="rgb24").to_ndarray()
-        if frame.interlaced_frame:
-            image = cv2.blur(image, (1, 2))  # Blend the two fields, which removes the combing.
-        turn = TURNS.get(round(frame.rotation) % 360)
-        yield round(time_s, 6), image if turn is None else cv2.rotate(image, turn)
-    if time_s < 0:
-        raise InputError(f"{media}: no frame could be decoded. Copy or export it again.")
-    promised_s = _promised_s(container, stream)
-    if time_s + lasts_s + (origin_s or 0) < 0.9 * promised_s - 0.5:
-        raise InputError(f"{media}: cut off after {time_s:.1f} of {promised_s:.1f} s. Copy it again.")
-
-
-def _promised_s(container: InputContainer, stream: av.VideoStream) -> float:
-    """The picture's length where the header states it. These formats otherwise end without an error when cut."""
-    if container.format.name == "avi":
-        return float(stream.frames * (stream.time_base or 0))
-    if clock := re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", "")):
-        return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])
-    return float((stream.duration or 0) * (stream.time_base or 0)) if "mp4" in container.format.name else 0
-
-
-def read_image(path: Path) -> np.ndarray:
-    content = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
-    if image is None:
-        raise InputError(f"{path}: not a readable image. Copy it again.")
-    _check_size(path, *image.shape[1::-1])
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-
-
-def _check_size(media: Path | str, width: int, height: int) -> None:
-    if max(width, height) > WIDEST:
-        raise InputError(f"{media}: {width}x{height} is over the limit of {WIDEST} px a side. Scale it down.")
+def measure_duration(path: Path, fps: float | None = None) -> float:
+    """When the picture ends on the player's clock, from the packets: headers are often wrong, and decoding is slow."""
+    if path.is_dir():
+        return len(images_in(path)) / (fps or IMAGE_FPS)
+    with _opened(Source(path)) as (container, stream):
+        period_s, tick_s = _period_s(container, stream, fps), float(stream.time_base or 0)
+        packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
+        if _unstamped(container):
+            return period_s * sum(1 for _ in packets)
+        clock, end_s = Clock(_origin_s(container), period_s, earliest_s=-np.inf), 0.0
+        for packet in packets:
+            sent = packet.pts if packet.dts is None else packet.dts  # Unlike pts, it rises from packet to packet.
+            shown = sent if packet.pts is None or container.format.name == "avi" else packet.pts
+            sent_s = clock.read(None if sent is None else sent * tick_s)
+            end_s = max(
+                end_s, sent_s + ((shown or 0) - (sent or 0)) * tick_s + ((packet.duration or 0) * tick_s or period_s)
+            )
+        return round(end_s, 6)
 
 
 def check_length(media: Path | str, seconds: float) -> None:
     if seconds > LONGEST_S:
         raise InputError(f"{media}: it runs past the limit of {LONGEST_S // 3600} hours. Split it.")
+
+
+class Clock:
+    """Turns stamps, which may be missing or start again, into times that never go back."""
+
+    def __init__(self, origin_s: float, period_s: float, earliest_s: float = 0.0) -> None:
+        self.origin_s, self.period_s, self.earliest_s = origin_s, period_s, earliest_s
+        self.time_s: float | None = None
+
+    def read(self, stamp_s: float | None) -> float:
+        if self.time_s is None:
+            self.time_s = 0.0 if stamp_s is None else max(self.earliest_s, stamp_s - self.origin_s)
+        elif stamp_s is None:
+            self.time_s += self.period_s
+        elif stamp_s - self.origin_s < self.time_s - RESTART_S:
+            self.time_s += self.period_s
+            self.origin_s = stamp_s - self.time_s
+        else:
+            self.time_s = max(self.time_s, stamp_s - self.origin_s)
+        return self.time_s
+
+
+def _read(media: Path | str, fps: float | None, threads: int) -> Frames:
+    if isinstance(media, Path) and media.is_dir():
+        for index, path in enumerate(images_in(media)):
+            yield index / (fps or IMAGE_FPS), decode_image(path)
+        return
+    source, done = Source(media), 0
+    try:
+        for frame in _decode(source, fps, threads if source.file else 1):
+            done += 1
+            yield frame
+    except NeedsOneThread:
+        yield from islice(_decode(source, fps, 1), done, None)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    media = source.media
+    try:
+        with source.open() as container:
+            films = [s for s in container.streams.video if not s.disposition & s.disposition.attached_pic]
+            if not films or films[0].codec_context is None:
+                raise InputError(f"{media}: it holds no video that can be decoded. Export it as MP4.")
+            check_size(media, films[0].width, films[0].height)
+            if source.file:
+                check_length(media, (container.duration or 0) / av.time_base)
+                if lacks_its_end(source.file, films[0]):
+                    raise _cut_off(media)
+            yield container, films[0]
+    except av.error.FileNotFoundError:
+        raise InputError(f"{media}: no such file. Check the path.") from None
+    except av.FFmpegError as error:
+        source.check_heard()
+        raise InputError(f"{media}: cannot be decoded ({error.strerror}). Copy or export it again.") from None
+    source.check_heard()
+
+
+def _decode(source: Source, fps: float | None, threads: int) -> Frames:
+    with _opened(source) as (container, stream):
+        # AVI stores no presentation times; what FFmpeg makes up for reordered frames is out of order.
+        by_dts = container.format.name == "avi"
+        decoder = Decoder(stream, not (by_dts or _unstamped(container)), threads)
+        clock, tick_s = Clock(_origin_s(container), _period_s(container, stream, fps)), float(stream.time_base or 0)
+        aspect, converter, end_s = float(stream.sample_aspect_ratio or 1), VideoReformatter(), 0.0
+        broadcast, spoiled = _is_broadcast(container), False
+        for slot in decoder.slots(source.packets(container, stream)):
+            frame, stamp, image = slot.frame, slot.stamp, None
+            if frame:
+                if by_dts and frame.dts is not None:
+                    # It is the dts of the packet that pushed the frame out, which is late where frames are reordered.
+                    stamp = frame.dts - stream.codec_context.reorder_depth * round(clock.period_s / tick_s)
+                width = round(frame.width * aspect)
+                check_size(source.media, width, frame.height)
+                image = as_shown(frame, width, converter)
+            before_s, time_s = clock.time_s, clock.read(None if stamp is None else stamp * tick_s)
+            if broadcast and before_s is not None and (spoiled or not frame):  # Whole packets may have been lost.
+                for lost in range(1, min(round((time_s - before_s) / clock.period_s), MOST_LOST)):
+                    yield round(before_s + lost * clock.period_s, 6), None
+            spoiled, end_s = not frame, time_s + slot.duration * tick_s + clock.origin_s
+            yield round(time_s, 6), image
+        # A broadcast states no length, but a cut between its packets still leaves half a picture.
+        torn = broadcast and decoder.ends_badly
+        if source.file and end_s and (torn or end_s < 0.9 * promised_s(stream) - 0.5):
+            raise _cut_off(source.media)
+
+
+def _cut_off(media: Path | str) -> InputError:
+    return InputError(
+        f"{media}: it is cut off before its end. Copy it again, "
+        "or keep the part that is there with `ffmpeg -i FILE -c copy part.mkv`."
+    )
+
+
+def _unstamped(container: InputContainer) -> bool:
+    """FFmpeg makes up times for bare streams, and for pictures laid end to end."""
+    return _has(container, Flags.no_timestamps) or container.format.name.endswith(("_pipe", "image2"))
+
+
+def _is_broadcast(container: InputContainer) -> bool:
+    """Such formats, MPEG-TS above all, have no index, and a clock that starts anywhere."""
+    return _has(container, Flags.ts_discont)
+
+
+def _has(container: InputContainer, flag: Flags) -> bool:
+    return bool(container.format.flags & flag.value)  # type: ignore[operator]  # PyAV's stub is wrong.
+
+
+def _period_s(container: InputContainer, stream: av.VideoStream, fps: float | None) -> float:
+    return 1 / float((_unstamped(container) and fps) or stream.guessed_rate or IMAGE_FPS)
+
+
+def _origin_s(container: InputContainer) -> float:
+    """A player's clock starts with the first of sound and picture. What lies before 0 only primes the decoder."""
+    start_s = (container.start_time or 0) / av.time_base
+    return start_s if _is_broadcast(container) else max(start_s, 0)

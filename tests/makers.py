@@ -91,13 +91,25 @@ def write_shards(out, recordings):
 
 
 def encode(
-    path, images, times_s=None, codec="libx264", pixels="yuv420p", options=None, rate=25, rotation=0, aspect=None
+    path,
+    images,
+    times_s=None,
+    codec="libx264",
+    pixels="yuv420p",
+    options=None,
+    rate=25,
+    rotation=0,
+    aspect=None,
+    matrix=None,
+    sound_s=0,
+    muxing=None,
 ):
+    """`sound_s` adds that much silence, from time 0."""
     images = list(images)
     times_s = np.arange(len(images)) / rate if times_s is None else times_s
-    tick = Fraction(1, rate if path.suffix == ".avi" else 1000)
+    tick = Fraction(1, rate if path.suffix in (".avi", ".m2v") else 1000)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w") as film:
+    with av.open(str(path), "w", options=muxing) as film:
         stream = film.add_stream(codec, rate, options or {})
         (stream.height, stream.width), stream.pix_fmt = images[0].shape[:2], pixels
         stream.codec_context.time_base, stream.bit_rate = tick, 0 if codec.startswith("libx") else 3_000_000
@@ -105,6 +117,13 @@ def encode(
             stream.codec_context.sample_aspect_ratio = aspect
         if rotation:
             stream.set_display_rotation(rotation)
+        if matrix:
+            stream.set_display_matrix(matrix)
+        if sound_s:
+            sound = film.add_stream("aac", 48000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, int(48000 * sound_s)), np.float32), "fltp", "mono")
+            silence.sample_rate, silence.pts = 48000, 0
+            film.mux([*sound.encode(silence), *sound.encode()])
         for image, time_s in zip(images, times_s, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
             frame.pts, frame.time_base = round(time_s / tick), tick
