@@ -1,6 +1,7 @@
 """A copy of a video with the face box and the curve drawn in."""
 
 from fractions import Fraction
+from itertools import chain, repeat
 from pathlib import Path
 
 import av
@@ -25,28 +26,42 @@ def write_overlay(
         files.replacing(path) as partial,
         av.open(str(partial.absolute()), "w", "mp4", {"movflags": "faststart"}) as film,
     ):
-        rate = Fraction(len(prediction.time) / max(prediction.seconds, 0.04)).limit_denominator(1001)
+        lasts_s = max(prediction.seconds - prediction.time[0], 0.04)
+        rate = Fraction(len(prediction.time) / lasts_s).limit_denominator(1001)
         stream, pts = film.add_stream("libx264", rate, {"crf": "23", "preset": "veryfast"}), -1
-        for number, (time_s, image) in enumerate(read_frames(media, fps, cores())):
-            if number == 0:
-                width = min(max(image.shape[1], NARROWEST), WIDEST) // 2 * 2
-                height = round(image.shape[0] * width / image.shape[1] / 2) * 2
-                stream.width, stream.height, stream.time_base = width, height + STRIP, TICK
-                stream.codec_context.time_base = TICK
-                strip, x = _draw_curve(prediction, limits, width)
-            scale = np.tile([width / image.shape[1], height / image.shape[0]], 2)
-            picture = np.vstack([cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), strip])
-            caption = "no face"
-            if prediction.face[number]:
-                left, top, right, bottom = (prediction.box[number] * scale).round().astype(int).tolist()
-                cv2.rectangle(picture[:height], (left, top), (right, bottom), ORANGE, 2)
-                caption = f"{prediction.score[number]:.1f}"
-            cv2.line(picture, (int(x[number]), height), (int(x[number]), height + STRIP), BLUE, 1)
+        frames = read_frames(media, fps, cores())
+        # The first frames may be spoiled, and the first whole one sets the size.
+        spoiled, first = next((number, frame) for number, frame in enumerate(frames) if frame[1] is not None)
+        assert first[1] is not None
+        width = min(max(first[1].shape[1], NARROWEST), WIDEST) // 2 * 2
+        height = round(first[1].shape[0] * width / first[1].shape[1] / 2) * 2
+        stream.width, stream.height, stream.time_base = width, height + STRIP, TICK
+        stream.codec_context.time_base = TICK
+        strip, x = _draw_curve(prediction, limits, width)
+        blank = np.zeros((height, width, 3), np.uint8)
+
+        def show(time_s: float, view: np.ndarray, caption: str, at: int) -> None:
+            nonlocal pts
+            picture = np.vstack([view, strip])
+            cv2.line(picture, (at, height), (at, height + STRIP), BLUE, 1)
             cv2.putText(picture, caption, (6, height + 18), cv2.FONT_HERSHEY_SIMPLEX, 0.6, INK, 1, cv2.LINE_AA)
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             pts = max(pts + 1, round(time_s / TICK))
             frame.pts, frame.time_base = pts, TICK
             film.mux(stream.encode(frame))
+
+        if prediction.time[0] > 0:  # This copy has no sound, so a player would start its clock at the first frame.
+            show(0, blank, "no picture", 0)
+        for number, (_, image) in enumerate(chain(repeat((0.0, None), spoiled), [first], frames)):
+            view, caption = blank, "damaged"
+            if image is not None:
+                view, caption = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), "no face"
+                if prediction.face[number]:
+                    scale = np.tile([width / image.shape[1], height / image.shape[0]], 2)
+                    left, top, right, bottom = (prediction.box[number] * scale).round().astype(int).tolist()
+                    cv2.rectangle(view, (left, top), (right, bottom), ORANGE, 2)
+                    caption = f"{prediction.score[number]:.1f}"
+            show(float(prediction.time[number]), view, caption, int(x[number]))
         film.mux(stream.encode())
 
 
@@ -54,6 +69,7 @@ def _draw_curve(prediction: Prediction, limits: tuple[float, float], width: int)
     strip = np.full((STRIP, width, 3), 255, np.uint8)
     x = (np.append(prediction.time, prediction.seconds) / prediction.seconds * (width - 1)).astype(np.int32)
     y = np.interp(np.nan_to_num(prediction.score), limits, (STRIP - 5, 24)).astype(np.int32)
+    strip[:, : x[0]] = GREY
     for first, stop in runs_of(~prediction.face):
         strip[:, x[first] : x[stop] + 1] = GREY
     lines = [np.column_stack([x[first:stop], y[first:stop]]) for first, stop in runs_of(prediction.face)]
