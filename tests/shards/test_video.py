@@ -213,7 +213,7 @@ def test_skin_in_hdr_looks_as_it_does_in_standard_video(tmp_path, transfer):
     planes = [64 + 876 * luma, *(512 + 896 * (signal[:, i] - luma) / span for i, span in ((2, 1.8814), (0, 1.4746)))]
     with av.open(str(tmp_path / "a.mp4"), "w") as film:
         tags = f"transfer={transfer}:colorprim=bt2020:colormatrix=bt2020nc"
-        stream = film.add_stream("libx265", 25, {"x265-params": f"lossless=1:log-level=none:{tags}"})
+        stream = film.add_stream("libx265", 25, {"x265-params": f"lossless=1:bframes=0:log-level=none:{tags}"})
         stream.width, stream.height, stream.pix_fmt = 64, 64, "yuv444p10le"
         frame = av.VideoFrame(64, 64, "yuv444p10le")
         for plane, values in zip(frame.planes, planes, strict=True):
