@@ -8,7 +8,6 @@ from torch import Tensor
 from shards.errors import InputError
 from shards.units import describe
 from trainer.footage import Footage
-from trainer.labels import TOP_LEVEL
 from trainer.models.network import Network
 from trainer.models.shallow import Shallow, UnitInput
 from trainer.scoring import read_rows
@@ -23,7 +22,7 @@ def linear_filter(network: Network) -> tuple[Tensor, float]:
         raise InputError("Model A is not linear, so it has no exact attributions. Train model.variant=C or D.")
     device = front.centre.device
     nothing = torch.zeros(1, 1 + sum(backbone.reach), front.channels, device=device, requires_grad=True)
-    bias = network.eval().levels(nothing).sum() * network.card.top / TOP_LEVEL
+    bias = network.card.levels.to_scores(network.eval().levels(nothing).sum())
     return torch.autograd.grad(bias, nothing)[0][0].T, bias.item()
 
 

@@ -9,6 +9,7 @@ from shards.errors import InputError
 from shards.recording import Frozen, Scale
 from shards.units import Units
 from trainer.config import Config
+from trainer.levels import Levels
 from trainer.names import MODEL
 
 DAMAGED = "damaged, or not a wince model. Copy it again."
@@ -21,8 +22,14 @@ class Card(Frozen):
     scale: Scale
     top: float
     """The score, on the user's scale, that the model's level 5 stands for."""
+    zero: float = 0
+    """And its level 0."""
     crop_size: int | None
     units: Units | None
+
+    @property
+    def levels(self) -> Levels:
+        return Levels(zero=self.zero, top=self.top, low=self.scale.low)
 
 
 def model_path(run: Path) -> Path:

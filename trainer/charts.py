@@ -1,5 +1,6 @@
 """Score curves as inline SVG. Drawn directly, since Matplotlib needs a tenth of a second for each of hundreds."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -69,9 +70,11 @@ class Curve:
 
 
 def limits_of(*values: Any) -> tuple[float, float]:
-    """An axis that holds zero and every value."""
+    """An axis that holds every value."""
     every = np.concatenate([np.asarray(part, float).ravel() for part in values])
-    return float(np.floor(np.nanmin(every, initial=0) * 2 + 0.01) / 2), float(np.ceil(np.nanmax(every, initial=1)))
+    known = every[np.isfinite(every)].tolist() or [0]
+    low = math.floor(min(known) * 2 + 0.01) / 2
+    return low, max(math.ceil(max(known)), low + 1)
 
 
 def _thinned(values: np.ndarray, first: int, stop: int, total: int) -> np.ndarray:

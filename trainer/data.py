@@ -11,7 +11,8 @@ from shards.recording import Frozen
 from trainer.card import Card
 from trainer.config import Config
 from trainer.folds import Fold, split
-from trainer.labels import TOP_LEVEL, LabelReader
+from trainer.labels import LabelReader
+from trainer.levels import Levels
 from trainer.scenarios import SCENARIOS
 from trainer.series import Series, Supervision, load_series
 
@@ -28,7 +29,7 @@ class Job(Frozen):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingData:
-    """Labels are on the model's scale."""
+    """Labels are in levels."""
 
     card: Card
     source: list[Series]
@@ -40,7 +41,8 @@ class TrainingData:
         return [*self.source, *self.target, *self.validation]
 
 
-def load_data(job: Job) -> TrainingData:
+def load_data(job: Job, from_zero: bool = False) -> TrainingData:
+    """`from_zero` continues a version 1 run, whose weights take the score 0 for level 0 on any scale."""
     config, scenario = job.config, SCENARIOS[job.config.scenario]
     shards = ShardSet(job.target)
     _check_kind(shards, config)
@@ -49,38 +51,41 @@ def load_data(job: Job) -> TrainingData:
     def load(subjects: frozenset[str], supervision: Supervision) -> list[Series]:
         return [load_series(shard, reader, supervision, config) for shard in shards.of(subjects)]
 
-    labelled = load(job.fold.train, "frames" if scenario.target == "frames" else "bags")
-    labels = np.concatenate([series.labels() for series in labelled])
+    source, validation, without_face = list[Series](), list[Series](), 0
+    target = load(job.fold.train, scenario.target) if scenario.target else []
     if scenario.target_labelled:
-        _check_labels(shards, reader, labels, config)
-    top = _top(reader, labels)
-    low = reader.scale.low if reader.scale.low is not None or labels.min(initial=0) < 0 else 0
+        _check_labels(shards, reader, target, config)
+    if scenario.source:
+        source, validation, levels = _load_source(job, shards, from_zero)
+    if scenario.target in ("frames", "bags"):
+        levels, validation = _levels(reader, target, from_zero), load(job.fold.validation, scenario.target)
+        without_face = sum(series.bags_without_face for series in [*target, *validation])
+        target, validation = (
+            [series.in_levels(levels) for series in part if len(series.labels())] for part in (target, validation)
+        )
+    elif reader.scale.high is not None:  # Otherwise only its labels could tell the target's scale: keep the source's.
+        levels = _levels(reader, [], from_zero)
     card = Card(
         config=config,
         label=reader.name,
-        scale=reader.scale.model_copy(update={"low": low}),
-        top=top,
+        scale=reader.scale.model_copy(update={"low": levels.low}),
+        top=levels.top,
+        zero=levels.zero,
         crop_size=shards.manifest.size,
         units=shards.manifest.units,
     )
-    source, validation = _load_source(job, shards) if scenario.source else ([], [])
-    target = load(job.fold.train, "unlabelled") if scenario.target == "unlabelled" else []
-    if scenario.target in ("frames", "bags"):
-        target = [series.scaled(TOP_LEVEL / top) for series in labelled if len(series.labels())]
-        validation = [series.scaled(TOP_LEVEL / top) for series in load(job.fold.validation, scenario.target)]
     if scenario.target and not any(series.timeline.seen.any() for series in target):
         raise InputError(f"{job.target}: no face in any training video. Look at them with `wince inspect`.")
     return TrainingData(
         card=card,
         source=source,
-        bags_without_face=sum(series.bags_without_face for series in [*labelled, *validation])
-        * (scenario.target == "bags"),
+        bags_without_face=without_face,
         target=[series for series in target if series.timeline.seen.any()],
-        validation=[series for series in validation if len(series.labels())],
+        validation=validation,
     )
 
 
-def _load_source(job: Job, target: ShardSet) -> tuple[list[Series], list[Series]]:
+def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Series], list[Series], Levels]:
     """Source recordings to train on and, where no target label may be used, to validate on."""
     config = job.config
     if job.source is None:
@@ -98,19 +103,23 @@ def _load_source(job: Job, target: ShardSet) -> tuple[list[Series], list[Series]
     loaded = [series for series in loaded if len(series.labels())]
     if not loaded:
         raise InputError(f"{job.source}: no frame labels for '{reader.name}' outside the held-out subjects. Add some.")
-    factor = TOP_LEVEL / _top(reader, np.concatenate([series.labels() for series in loaded]))
-    loaded = [series.scaled(factor) for series in loaded]
+    levels = _levels(reader, loaded, from_zero)
+    loaded = [series.in_levels(levels) for series in loaded]
     if SCENARIOS[config.scenario].target_labelled:
-        return loaded, []
+        return loaded, [], levels
     held_out = split({series.shard.entry.subject for series in loaded}).validation
     return (
         [series for series in loaded if series.shard.entry.subject not in held_out],
         [series for series in loaded if series.shard.entry.subject in held_out],
+        levels,
     )
 
 
-def _top(reader: LabelReader, labels: np.ndarray) -> float:
-    return reader.scale.high or float(np.abs(labels).max(initial=0)) or TOP_LEVEL
+def _levels(reader: LabelReader, labelled: list[Series], from_zero: bool) -> Levels:
+    levels = Levels.of(reader.scale, np.concatenate([[], *(series.labels() for series in labelled)]))
+    if from_zero and levels.zero:
+        return Levels(zero=0, top=max(levels.top, -levels.zero), low=min(0, levels.zero))
+    return levels
 
 
 def _check_kind(shards: ShardSet, config: Config) -> None:
@@ -123,7 +132,8 @@ def _check_kind(shards: ShardSet, config: Config) -> None:
         raise InputError(f"{shards.folder}: it holds action units, not faces. Use --config shallow.")
 
 
-def _check_labels(shards: ShardSet, reader: LabelReader, labels: np.ndarray, config: Config) -> None:
+def _check_labels(shards: ShardSet, reader: LabelReader, training: list[Series], config: Config) -> None:
+    labels = np.concatenate([series.labels() for series in training])
     if not len(labels) and SCENARIOS[config.scenario].target == "frames":
         raise InputError(
             f"{shards.folder}: scenario '{config.scenario}' needs frame labels, and the training subjects have "
@@ -131,7 +141,7 @@ def _check_labels(shards: ShardSet, reader: LabelReader, labels: np.ndarray, con
         )
     if not len(labels):
         raise InputError(f"{shards.folder}: no training video has both a face and a label. See `wince inspect`.")
-    if labels.min() < 0 and config.loss.kind == "ordinal":
+    if config.loss.kind == "ordinal" and Levels.of(reader.scale, labels).to_levels(labels.min()) < 0:
         raise InputError(
             f"{shards.folder}: '{reader.name}' has negative scores, which are no levels. Use loss.kind=mse."
         )

@@ -64,7 +64,9 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
         tables={},
         pictures={"Where the model looked": inline(picture)},
         curves=[
-            Curve.of(stem, prediction.time, prediction.score, limits_of(prediction.score, [scorer.network.card.top]))
+            Curve.of(
+                stem, prediction.time, prediction.score, limits_of(prediction.score, scorer.network.card.levels.ends)
+            )
         ],
     )
     files.write(out / f"{stem}.html", page)

@@ -1,5 +1,6 @@
 """Raw labels to a run's scale: quantised, transformed, and moved back by the raters' delay."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,12 @@ from shards.format import Shard, ShardSet
 from shards.recording import Label, Scale
 from trainer.config import Labels
 
-TOP_LEVEL = 5
-"""Models work on the paper's 0 to 5. Other scales are mapped onto it, and scores are mapped back."""
 NEAR_S = 0.15
+TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "none": np.asarray,
+    "absolute": np.abs,
+    "negative": lambda values: np.maximum(-values, 0),
+}
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,9 @@ class LabelReader:
         scale = scales[name]
         if not settings.quantise and scale.levels:
             scale = scale.model_copy(update={"levels": (), "high": None})
-        if settings.transform != "none":
-            scale = scale.model_copy(update={"low": 0})
+        if settings.transform != "none" and scale.low is not None and scale.high is not None:
+            reached = TRANSFORMS[settings.transform](np.clip([scale.low, 0, scale.high], scale.low, scale.high))
+            scale = scale.model_copy(update={"low": float(reached.min()), "high": float(reached.max())})
         if settings.delay_s is not None:
             scale = scale.model_copy(update={"delay_s": settings.delay_s})
         return cls(name, scale, settings)
@@ -57,7 +62,7 @@ class LabelReader:
     def _convert(self, values: np.ndarray) -> np.ndarray:
         if self.scale.levels:
             values = np.digitize(values, self.scale.levels).astype(float)
-        return {"none": values, "absolute": np.abs(values), "negative": np.maximum(-values, 0)}[self.settings.transform]
+        return TRANSFORMS[self.settings.transform](values)
 
 
 def _spacing(times_s: np.ndarray) -> float:

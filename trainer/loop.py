@@ -18,7 +18,6 @@ from trainer.data import TrainingData
 from trainer.engine import Engine
 from trainer.feed import FaceFeed, Feed, UnitFeed
 from trainer.footage import Footage
-from trainer.labels import TOP_LEVEL
 from trainer.losses import l1_penalty, losses
 from trainer.metrics import Scores, agreement
 from trainer.models.i3d import I3D
@@ -139,10 +138,10 @@ class Trainer:
 
         def compare(series: Series) -> np.ndarray:
             scores = self.scorer.to_scores(self.scorer.levels(Footage.of(series.shard), series.timeline))
-            known = np.isfinite(series.truth)
-            return np.stack([series.labels() * to_user, np.concatenate([scores[known], series.bags.peaks(scores)])])
+            known, labels = np.isfinite(series.truth), self.data.card.levels.to_scores(series.labels())
+            return np.stack([labels, np.concatenate([scores[known], series.bags.peaks(scores)])])
 
-        progress, to_user = self.progress, self.data.card.top / TOP_LEVEL
+        progress = self.progress
         scores = agreement(*np.hstack([np.zeros((2, 0)), *self.ranks.map(compare, self.data.validation)]))
         score = scores["ccc"] or 0.0
         progress.stale_rounds += 1

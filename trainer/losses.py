@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from trainer.labels import TOP_LEVEL
+from trainer.levels import TOP_LEVEL
 from trainer.models.network import Network
 from trainer.objectives import Objective
 from trainer.sampling import Span
@@ -93,7 +93,7 @@ def _compare(network: Network, outputs_NK: Tensor, labels_N: Tensor, weights_N: 
     if network.card.config.clip_scores and network.objective.outputs == 1:
         # Past an end of the scale reads as that end, so it is no error. Pain at the top level has no upper bound.
         outputs_NK = torch.where(labels_N[:, None] > AT_TOP, outputs_NK.clamp(max=TOP_LEVEL), outputs_NK)
-        if network.card.scale.low == 0:
+        if not network.card.levels.signed:
             outputs_NK = torch.where(labels_N[:, None] == 0, outputs_NK.relu(), outputs_NK)
     return network.objective.compare(outputs_NK, labels_N, weights_N)
 

@@ -61,7 +61,7 @@ class Outputs:
         episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())
         (self.out / EPISODES).mkdir(exist_ok=True)
         write_csv(self.out / EPISODES / f"{stem}.csv", Episode._fields, episodes)
-        limits, film = limits_of(prediction.score, [self.reader.card.top]), f"{stem}.scored.mp4"
+        limits, film = limits_of(prediction.score, self.reader.card.levels.ends), f"{stem}.scored.mp4"
         if self.video or self.page:
             from trainer.overlay import write_overlay
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from trainer.episodes import Episode, find_episodes
 from trainer.footage import Footage, Reader
-from trainer.labels import TOP_LEVEL
 from trainer.memory import avoid_page_faults
 from trainer.model_file import load_model
 from trainer.ranks import best_device
@@ -28,7 +27,7 @@ class Prediction:
     """Left, top, right and bottom of the face, in pixels. Empty for action units."""
     seconds: float
     threshold: float
-    """The default for episodes: a fifth of the scale, which is level 1 of 5."""
+    """The default for episodes: a fifth of the way up the scale, which is level 1 of 5."""
 
     def episodes(self, threshold: float | None = None) -> list[Episode]:
         return find_episodes(self.time, self.score, self.seconds, self.threshold if threshold is None else threshold)
@@ -58,5 +57,5 @@ class Model:
             face=index.face,
             box=index.box,
             seconds=index.seconds - float(index.time_s[0]),
-            threshold=self.card.top / TOP_LEVEL,
+            threshold=self.card.levels.to_scores(1.0),
         )

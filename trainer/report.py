@@ -1,5 +1,6 @@
 """A run's report.html. It holds curves and figures, never a picture of a face."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,9 @@ from trainer.metrics import METRICS
 from trainer.summary import HEADER, score_notes, score_rows, shown
 
 
-def curves_of(frames: pd.DataFrame, bags: pd.DataFrame) -> list[Curve]:
+def curves_of(frames: pd.DataFrame, bags: pd.DataFrame, ends: Sequence[float] = ()) -> list[Curve]:
     """Predicted against true, per video, as in the WSDA paper's Figure 2."""
-    limits = limits_of(frames["truth"], frames["prediction"], bags["truth"])
+    limits = limits_of(frames["truth"], frames["prediction"], bags["truth"], ends)
     labelled = {video: own[["start", "end", "truth"]].to_numpy().tolist() for video, own in bags.groupby("video")}
     return [
         Curve.of(
@@ -29,7 +30,9 @@ def curves_of(frames: pd.DataFrame, bags: pd.DataFrame) -> list[Curve]:
     ]
 
 
-def write_report(path: Path, job: Job, frames: pd.DataFrame, bags: pd.DataFrame, scores: dict[str, Any]) -> None:
+def write_report(
+    path: Path, job: Job, frames: pd.DataFrame, bags: pd.DataFrame, scores: dict[str, Any], ends: Sequence[float]
+) -> None:
     level = "bag" if "bag" in scores and not scores["frame"]["count"] else "frame"
     page = render(
         "run.html",
@@ -42,7 +45,7 @@ def write_report(path: Path, job: Job, frames: pd.DataFrame, bags: pd.DataFrame,
             [[name, *(shown(own[m]) for m in METRICS)] for name, own in scores[level]["subjects"].items()],
         ),
         ranking=[(unit, shown(size)) for unit, size in scores.get("attribution", {}).get("units", {}).items()],
-        curves=curves_of(frames, bags),
+        curves=curves_of(frames, bags, ends),
         fold=job.fold.model_dump(),
         config=job.config.to_yaml(),
     )

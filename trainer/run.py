@@ -20,6 +20,7 @@ from trainer.ranks import Ranks
 from trainer.report import write_report
 from trainer.results import write_frame
 from trainer.run_folder import RunFolder
+from trainer.scenarios import SCENARIOS
 from trainer.summary import Say, shown
 from trainer.tracking import Tracker
 
@@ -37,7 +38,8 @@ class Outcome:
 
 def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
     """What `wince train` does. Every rank calls it."""
-    folder, data = RunFolder(job.out), load_data(job)
+    folder = RunFolder(job.out)
+    data = load_data(job, folder.version == 1)
     tested = ShardSet(job.target).of(job.fold.test)
     ranks.map(Shard.verify, [*(series.shard for series in data.everything()), *tested])
     with ExitStack() as stack:
@@ -70,7 +72,7 @@ def train_leg(job: Job, ranks: Ranks, until: int | None) -> None:
     folder = RunFolder(job.out)
     with ExitStack() as stack:
         if not _open(job, ranks, stack, ORPHAN_S):
-            trainer = _resume(folder, load_data(job), ranks, lambda _: None)
+            trainer = _resume(folder, load_data(job, folder.version == 1), ranks, lambda _: None)
             _fit(trainer, folder, lambda _: None, until or job.config.steps)
             if until is None:
                 _finish(trainer, job)
@@ -93,6 +95,12 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
         notices.append(f"Resuming from step {checkpoint.progress.step}.")
     if left_out := data.bags_without_face:
         notices.append(f"{left_out} training and validation bags are mostly without a face, and are left out.")
+    if data.card.scale.high is None:
+        origin = "training" if SCENARIOS[data.card.config.scenario].target_labelled else "source's"
+        low, high = data.card.levels.ends
+        notices.append(
+            f"The scale is taken from the {origin} labels: {low:g} to {high:g}. `wince shard --scale` sets it."
+        )
     for notice in notices:
         say(notice)
     trainer = Trainer(data, ranks, checkpoint)
@@ -136,7 +144,7 @@ def _finish(trainer: Trainer, job: Job) -> None:
         write_frame(job.out / PREDICTIONS, frames)
         if len(bags):
             write_frame(job.out / BAGS, bags)
-        write_report(job.out / REPORT, job, frames, bags, scores)
+        write_report(job.out / REPORT, job, frames, bags, scores, network.card.levels.ends)
         files.write_json(job.out / METRICS_FILE, scores)
 
     trainer.ranks.first(write)

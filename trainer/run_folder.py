@@ -18,6 +18,7 @@ from trainer.metrics import Scores
 from trainer.names import CONFIG, JOURNAL, METRICS_FILE, RECORD
 from trainer.scenarios import SCENARIOS
 
+VERSION = 2
 MOST_DIFFERENCES = 8
 
 
@@ -33,6 +34,11 @@ class RunFolder:
     def finished(self) -> bool:
         """metrics.json is written last."""
         return (self.path / METRICS_FILE).is_file()
+
+    @property
+    def version(self) -> int:
+        """Of the format that the run was started in."""
+        return self.read(RECORD).get("version", 1) if (self.path / RECORD).is_file() else VERSION
 
     def read(self, name: str) -> dict[str, Any]:
         try:
@@ -55,7 +61,7 @@ class RunFolder:
             return
         claim_empty(self.path, {CONFIG: job.config.to_yaml()})
         files.write(self.path / CONFIG, job.config.to_yaml())
-        files.write_json(self.path / RECORD, {"id": uuid.uuid4().hex} | record)
+        files.write_json(self.path / RECORD, {"version": VERSION, "id": uuid.uuid4().hex} | record)
 
     def abandon(self) -> None:
         for name in (RECORD, CONFIG, JOURNAL):

@@ -14,6 +14,7 @@ from trainer.series import NO_BAGS, Series
 
 WINDOW_STRIDE = 8
 HELD_STEPS, HELD_CALM = 4, 0.3
+NEARLY_CALM = 0.5
 FROZEN = 0.7
 """The share of held spans that repeat their peak. The rest play as they are, with the peak as the reference."""
 Window = tuple[int, int]
@@ -62,8 +63,8 @@ class Pool:
         labels = np.concatenate([windows.label for windows in self.windows])
         _, level, counts = np.unique(labels.round(), return_inverse=True, return_counts=True)
         self.cumulative = np.cumsum(counts[level] ** -(0.0 if is_source else config.balance))
-        self.lowest = labels.min()
-        self.strong = max(min(labels.max() - 0.5, np.quantile(labels, 0.9)), self.lowest + 0.5)
+        self.strong = max(min(labels.max() - 0.5, np.quantile(labels, 0.9)), labels.min() + 0.5)
+        self.has_calm = np.abs(labels).min() <= NEARLY_CALM
 
     def _windows(self, series: Series, ceiling: np.ndarray | None) -> Bags:
         if len(series.bags):
@@ -82,7 +83,7 @@ class Pool:
     def hold_share(self, window: Window) -> float:
         """Only strong pain can be read without a reference. A few calm spans are held too, or stillness would tell."""
         label = self.bounds(window)[2]
-        return HELD_CALM if label <= self.lowest else float(label >= self.strong and not self.is_source)
+        return HELD_CALM if label == 0 else float(label >= self.strong and self.has_calm and not self.is_source)
 
     def bounds(self, window: Window) -> tuple[int, int, float]:
         windows = self.windows[window[0]]
@@ -99,6 +100,7 @@ class Pool:
 class Sampler:
     def __init__(self, data: TrainingData, stride: int) -> None:
         self.config = config = data.card.config
+        self.floor = -np.inf if data.card.levels.signed else 0
         self.shards = [series.shard for series in [*data.source, *data.target]]
         longest = max(len(series) for series in [*data.source, *data.target])
         self.span = -(-min(config.span, longest) // stride) * stride
@@ -124,10 +126,10 @@ class Sampler:
         return draws
 
     def needs_peak(self, draw: Draw) -> bool:
-        """Every frame of a bag with the lowest label has that label, so any part of it will do."""
+        """Every frame of a bag at the bottom of the scale has that label, so any part of it will do."""
         start, end, label = draw.pool.bounds(draw.window)
         is_bag = len(draw.pool.series[draw.window[0]].bags) > 0
-        return is_bag and label > draw.pool.lowest and (draw.held or end - start > self.span)
+        return is_bag and label > self.floor and (draw.held or end - start > self.span)
 
     def spans(self, draws: list[list[Draw]], peaks: Mapping[Window, Peak]) -> Iterator[list[Span]]:
         """A round's batches. Only the clearer half of its peaks are held: a faint one, frozen, looks like rest."""
@@ -165,7 +167,7 @@ class Sampler:
         reference = None
         if frozen:
             reference = slice(0, length)
-        elif draw.held or (label <= pool.lowest + 0.5 and rng.random() < self.config.augment.hold / 3):
+        elif draw.held or (abs(label) <= NEARLY_CALM and rng.random() < self.config.augment.hold / 3):
             centre = int(peak - first if draw.held else rng.integers(length))
             reference = slice(centre, centre + 1)
 

@@ -9,6 +9,7 @@ from shards.format import Shard
 from trainer.bags import Bags
 from trainer.config import Config
 from trainer.labels import LabelReader
+from trainer.levels import Levels
 from trainer.timeline import Timeline
 
 Supervision = Literal["frames", "bags", "unlabelled"]
@@ -27,8 +28,9 @@ class Series:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def scaled(self, factor: float) -> "Series":
-        return replace(self, truth=self.truth * factor, bags=replace(self.bags, label=self.bags.label * factor))
+    def in_levels(self, levels: Levels) -> "Series":
+        bags = replace(self.bags, label=levels.to_levels(self.bags.label))
+        return replace(self, truth=levels.to_levels(self.truth), bags=bags)
 
     def labels(self) -> np.ndarray:
         return np.concatenate([self.truth[np.isfinite(self.truth)], self.bags.label])

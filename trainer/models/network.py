@@ -7,7 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from trainer.card import Card
-from trainer.labels import TOP_LEVEL
 from trainer.models.face_input import ContrastInput, RgbInput
 from trainer.models.i3d import I3D
 from trainer.models.shallow import Shallow, UnitInput
@@ -121,7 +120,7 @@ class Network(nn.Module):
 
     def to_scores(self, levels: Tensor) -> Tensor:
         """Levels on the user's scale."""
-        scores = levels * (self.card.top / TOP_LEVEL)
+        scores = self.card.levels.to_scores(levels)
         return scores.clamp(self.card.scale.low, self.card.top) if self.card.config.clip_scores else scores
 
     def fold(self) -> None:

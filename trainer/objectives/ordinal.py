@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from trainer.labels import TOP_LEVEL
+from trainer.levels import TOP_LEVEL
 from trainer.objectives.base import Objective
 
 SIGMA = 0.3
