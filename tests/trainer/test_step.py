@@ -17,6 +17,7 @@ from trainer.loop import Trainer
 from trainer.losses import losses
 from trainer.objectives import OBJECTIVES
 from trainer.ranks import join
+from trainer.sampling import Peak
 from trainer.schedules import lambda_at, rate_at
 
 PAPER = ["model.weights=random", "model.dropout=0", "model.hop=1", "model.blocks=3", "augment.hold=0", "steps=10"]
@@ -84,6 +85,17 @@ def test_overshooting_the_top_label_is_free_only_where_scores_are_clipped(make_j
     top = replace(span, bags=Bags(np.array([0]), np.array([steps]), np.array([5.0])), ceiling=np.full(steps, 5.0))
     over, under = (losses(trainer.network, {"target": torch.full((1, steps, 1), y)}, [top])[0] for y in (7.0, 3.0))
     assert under > 0 and (over == 0) == clip_scores
+
+
+@pytest.mark.parametrize("scenario", ["wsda", "uda", "supervised-da"])
+def test_the_discriminator_learns_from_no_frozen_span_and_no_held_reference(make_job, scenario):
+    trainer = Trainer(load_data(make_job(f"scenario={scenario}", "augment.hold=1", "batch=60")), join(launched=False))
+    draws = trainer.sampler.draw(5)
+    spans = [trainer.sampler.place(draw, {draw.window: Peak(draw.pool.bounds(draw.window)[0], 0)}) for draw in draws]
+    logits, levels = torch.zeros(60, requires_grad=True), torch.zeros(60, 32, 1)
+    losses(trainer.network, {"source": levels, "target": levels, "domain": logits}, spans)[0].backward()
+    plain = [span.reference is None and (np.diff(span.steps) == 1).all() for span in spans]
+    assert (logits.grad != 0).tolist() == plain and 0 < sum(plain) < 60
 
 
 def test_blending_changes_the_person_and_keeps_the_expression():
