@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shards.errors import InputError
-from shards.format import ShardSet
+from shards.format import Shard, ShardSet
 from shards.recording import Frozen
 from trainer.card import Card
 from trainer.config import Config
@@ -122,6 +122,10 @@ def _levels(reader: LabelReader, labelled: list[Series], from_zero: bool) -> Lev
     return levels
 
 
+def _at_moments(reader: LabelReader, shard: Shard) -> bool:
+    return not reader.stated(shard) and np.isfinite(reader.frames(shard)[shard.index.face]).any()
+
+
 def _check_kind(shards: ShardSet, config: Config) -> None:
     if config.model.kind == "shallow" and not shards.manifest.units:
         raise InputError(
@@ -138,6 +142,12 @@ def _check_labels(shards: ShardSet, reader: LabelReader, training: list[Series],
         raise InputError(
             f"{shards.folder}: scenario '{config.scenario}' needs frame labels, and the training subjects have "
             f"none for '{reader.name}'. To learn from intervals, add scenario=weak."
+        )
+    if not len(labels) and any(_at_moments(reader, series.shard) for series in training):
+        scenario = "supervised-da" if SCENARIOS[config.scenario].source else "target"
+        raise InputError(
+            f"{shards.folder}: '{reader.name}' is labelled at single moments, and scenario '{config.scenario}' needs "
+            f"intervals, or a label on most frames. Set scenario={scenario}."
         )
     if not len(labels):
         raise InputError(f"{shards.folder}: no training video has both a face and a label. See `wince inspect`.")

@@ -46,18 +46,28 @@ class LabelReader:
         if not label.times_s:
             return np.full(len(wanted_s), np.nan)
         times_s = np.array(label.times_s)
-        spacing_s = _spacing(times_s)
-        closest = np.searchsorted((times_s[1:] + times_s[:-1]) / 2, wanted_s)
+        closest, spacing_s = _closest(times_s, wanted_s), _spacing(times_s, alone=np.inf)
+        near = np.abs(times_s[closest] - wanted_s) <= (0.75 * spacing_s if spacing_s <= 2 * NEAR_S else -1)
         # Labels much sparser than frames are spot checks: each holds for its own frame alone.
-        reach_s = 0.75 * spacing_s if spacing_s <= 2 * NEAR_S else 0.5 * _spacing(wanted_s) + 1e-6
-        near = np.abs(times_s[closest] - wanted_s) <= reach_s
-        return np.where(near, self._convert(np.array(label.values))[closest], np.nan)
+        own = _closest(wanted_s, times_s)
+        placed = ~near[own] & (np.abs(wanted_s[own] - times_s) <= max(NEAR_S, _spacing(wanted_s, alone=0)))
+        values = self._convert(np.array(label.values))
+        spots = np.full(len(wanted_s), np.nan)
+        np.fmax.at(spots, own[placed], values[placed])
+        return np.where(near, values[closest], spots)
+
+    def stated(self, shard: Shard) -> int:
+        """How many intervals the recording has."""
+        return len(shard.labels.get(self.name, Label()).intervals)
 
     def intervals(self, shard: Shard) -> np.ndarray:
-        """Rows of start_s, end_s and score."""
-        delay_s, rows = self.scale.delay_s, shard.labels.get(self.name, Label()).intervals
-        table = np.array([(a - delay_s, np.inf if b is None else b - delay_s, y) for a, b, y in rows]).reshape(-1, 3)
-        return np.column_stack([table[:, :2].clip(0, shard.entry.seconds), self._convert(table[:, 2])])
+        """Rows of start_s, end_s and score. One that the delay moves mostly out of the recording is left out."""
+        rows, seconds = shard.labels.get(self.name, Label()).intervals, shard.entry.seconds
+        table = np.array([(a or -np.inf, np.inf, y) if b is None else (a, b, y) for a, b, y in rows]).reshape(-1, 3)
+        stated_s, moved_s = table[:, :2].clip(0, seconds), table[:, :2] - self.scale.delay_s
+        inside_s = np.minimum(moved_s[:, 1], seconds) - np.maximum(moved_s[:, 0], 0)
+        kept = 2 * inside_s >= stated_s[:, 1] - stated_s[:, 0]
+        return np.column_stack([moved_s.clip(0, seconds), self._convert(table[:, 2])])[kept]
 
     def _convert(self, values: np.ndarray) -> np.ndarray:
         if self.scale.levels:
@@ -65,5 +75,9 @@ class LabelReader:
         return TRANSFORMS[self.settings.transform](values)
 
 
-def _spacing(times_s: np.ndarray) -> float:
-    return float(np.median(np.diff(times_s))) if len(times_s) > 1 else 0.04
+def _closest(times_s: np.ndarray, wanted_s: np.ndarray) -> np.ndarray:
+    return np.searchsorted((times_s[1:] + times_s[:-1]) / 2, wanted_s)
+
+
+def _spacing(times_s: np.ndarray, alone: float) -> float:
+    return float(np.median(np.diff(times_s))) if len(times_s) > 1 else alone

@@ -94,7 +94,7 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
     if checkpoint:
         notices.append(f"Resuming from step {checkpoint.progress.step}.")
     if left_out := data.bags_without_face:
-        notices.append(f"{left_out} training and validation bags are mostly without a face, and are left out.")
+        notices.append(f"{left_out} bags lie mostly where there is no face, or outside their video, and are left out.")
     if data.card.scale.high is None:
         origin = "training" if SCENARIOS[data.card.config.scenario].target_labelled else "source's"
         low, high = data.card.levels.ends

@@ -24,6 +24,7 @@ class Series:
     """Per step; NaN without a face or a label, and everywhere unless frame labels are allowed."""
     bags: Bags = NO_BAGS
     bags_without_face: int = 0
+    """Those that the delay moved out of the recording included."""
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -41,13 +42,20 @@ def load_series(shard: Shard, reader: LabelReader, supervision: Supervision, con
     unknown = np.full(len(timeline.seen), np.nan)
     if supervision == "unlabelled":
         return Series(shard=shard, timeline=timeline, truth=unknown)
-    truth = np.where(timeline.seen, reader.frames(shard)[timeline.frame_of_step], np.nan)
+    truth = _per_step(np.where(shard.index.face, reader.frames(shard), np.nan), timeline)
     if supervision == "frames":
         return Series(shard=shard, timeline=timeline, truth=truth)
-    if len(intervals := reader.intervals(shard)):
-        bags = Bags.from_intervals(intervals, config.fps, len(truth))
+    if stated := reader.stated(shard):
+        bags = Bags.from_intervals(reader.intervals(shard), config.fps, len(truth))
     else:
         bags = Bags.from_frames(truth, config.bag.frames, config.bag.stride)
     visible = bags.mostly(timeline.seen)
-    kept = bags[visible & np.isfinite(bags.label)]
-    return Series(shard=shard, timeline=timeline, truth=unknown, bags=kept, bags_without_face=int((~visible).sum()))
+    kept, without_face = bags[visible & np.isfinite(bags.label)], (stated or len(bags)) - int(visible.sum())
+    return Series(shard=shard, timeline=timeline, truth=unknown, bags=kept, bags_without_face=without_face)
+
+
+def _per_step(labels: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """The label of the frame that a step shows or, if that has none, the highest of the frames that it skips."""
+    shown, skipped = labels[timeline.frame_of_step], np.full(len(timeline.seen), np.nan)
+    np.fmax.at(skipped, timeline.step_of_frame, labels)
+    return np.where(timeline.seen, np.where(np.isnan(shown), skipped, shown), np.nan)
