@@ -29,7 +29,8 @@ def grad_cam(scorer: Scorer, footage: Footage, timeline: Timeline, step: int) ->
     """
     network, size = scorer.network, scorer.network.card.config.model.size
     assert isinstance(network.backbone, I3D)
-    layer = network.backbone.layers["Mixed_5c" if size >= 200 else "Mixed_4f" if size >= 100 else "Mixed_3c"]
+    layers, wanted = network.backbone.layers, "Mixed_5c" if size >= 200 else "Mixed_4f" if size >= 100 else "Mixed_3c"
+    layer = layers[wanted] if wanted in layers else [*layers.values()][-1]  # `model.blocks` may end the network sooner.
     fed, keep = next(scorer.chunks(len(timeline.seen), step, step + 1))
     activations: list[Tensor] = []
     with layer.register_forward_hook(lambda _module, _inputs, output: activations.append(output)):

@@ -17,10 +17,13 @@ from shards.video import read_frames
 from tests.commands import WINCE, run
 from tests.conftest import fit, wince
 from tests.makers import encode, takes, write_shards
+from trainer.explain_faces import grad_cam
 from trainer.export import Standalone
 from trainer.footage import Footage
 from trainer.model_file import load_model
+from trainer.models.network import Network
 from trainer.scoring import Scorer
+from trainer.timeline import Timeline
 
 FRAMES = 75
 PAIN = np.interp(np.arange(FRAMES), [15, 30, 42, 55], [0, 1, 1, 0])
@@ -154,6 +157,15 @@ def test_a_stream_is_scored_like_the_file_given_the_same_reference(face_run, ima
 def test_explain_draws_where_the_model_looked(face_run, original, tmp_path):
     wince("explain", face_run, original, "--out", tmp_path)
     assert cv2.imread(str(tmp_path / "visit.explained.gradcam.png")).std() > 20
+
+
+@pytest.mark.parametrize(("size", "blocks"), [(112, 4), (200, 8), (32, 1)])
+def test_a_network_of_any_size_and_depth_can_be_explained(face_run, target, size, blocks):
+    card = load_model(face_run).card
+    config = card.config.changed({"model": {"size": size, "blocks": blocks, "width": 0.06}})
+    scorer, shard = Scorer(Network(card.model_copy(update={"config": config})).eval()), ShardSet(target).shards[0]
+    heat = grad_cam(scorer, Footage.of(shard), Timeline.of(shard.index.time_s, shard.index.face, 25), 30)
+    assert heat.shape == (size, size) and np.isfinite(heat).all()
 
 
 def test_a_model_file_runs_no_code(tmp_path):
