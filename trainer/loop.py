@@ -62,6 +62,11 @@ class Trainer:
     def done(self) -> bool:
         return self.progress.step >= self.config.steps or self.progress.stale_rounds == self.config.patience
 
+    @property
+    def frames_per_step(self) -> int:
+        """Those that are read: one in each hop."""
+        return self.config.batch * self.sampler.span // self.network.hop
+
     def checkpoint(self) -> Checkpoint:
         tensors = {"model": self.network.state_dict(), "optimizer": self.engine.optimizer_state(), "best": self.best}
         return Checkpoint(self.progress, tensors)
@@ -84,7 +89,7 @@ class Trainer:
             logged.append(self.step(step, spans, self.feed.inputs(spans[rows], loaded)))
             if (step + 1) % LOG_STEPS == 0 or step == steps[-1]:
                 means = {name: torch.stack([one[name] for one in logged]).mean().item() for name in logged[0]}
-                took_s, frames = time.perf_counter() - began, len(logged) * len(spans) * self.sampler.span
+                took_s, frames = time.perf_counter() - began, len(logged) * self.frames_per_step
                 speed = {"frames_per_s": frames / took_s, "data_wait": waited_s / took_s}
                 log(step + 1, {**means, **self._schedules(step), **speed})
                 logged, began, waited_s = [], time.perf_counter(), 0.0
@@ -142,13 +147,14 @@ class Trainer:
             return np.stack([labels, np.concatenate([scores[known], series.bags.peaks(scores)])])
 
         progress = self.progress
-        scores = agreement(*np.hstack([np.zeros((2, 0)), *self.ranks.map(compare, self.data.validation)]))
+        truth, prediction = np.hstack([np.zeros((2, 0)), *self.ranks.map(compare, self.data.validation)])
+        scores = agreement(truth, prediction, fewest=2)  # Too few to publish still choose better than none.
         score = scores["ccc"] or 0.0
         progress.stale_rounds += 1
         if progress.best_score is None or score >= progress.best_score:
             progress.best_score, progress.stale_rounds = score, 0
         if score >= progress.best_score - self.config.tolerance:
-            progress.best_step = progress.step
+            progress.best_step, progress.kept_score = progress.step, scores["ccc"]
             self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
         return {f"validation/{name}": value for name, value in scores.items()}
 

@@ -9,8 +9,7 @@ import pandas as pd
 from shards import files
 from trainer.charts import Curve, limits_of, render
 from trainer.data import Job
-from trainer.metrics import METRICS
-from trainer.summary import HEADER, score_notes, score_rows, shown
+from trainer.summary import HEADER, figures, score_notes, score_rows, shown
 
 
 def curves_of(frames: pd.DataFrame, bags: pd.DataFrame, ends: Sequence[float] = ()) -> list[Curve]:
@@ -42,7 +41,7 @@ def write_report(
         level=level,
         subjects=(
             ("Subject", *HEADER[3:]),
-            [[name, *(shown(own[m]) for m in METRICS)] for name, own in scores[level]["subjects"].items()],
+            [[name, *figures(own)] for name, own in scores[level]["subjects"].items()],
         ),
         ranking=[(unit, shown(size)) for unit, size in scores.get("attribution", {}).get("units", {}).items()],
         curves=curves_of(frames, bags, ends),

@@ -48,12 +48,27 @@ def read_results(path: Path, columns: Sequence[str] = FRAME_COLUMNS) -> pd.DataF
 
 
 def read_run_results(predictions: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A predictions file and, if it is a run's own, the bags beside it."""
-    frames, bags = read_results(predictions), predictions.with_name(BAGS)
+    """A predictions file and, if it is a run's own, those of the bags beside it that its rows bear out."""
+    frames, beside = read_results(predictions), predictions.with_name(BAGS)
     if frames.empty:
         raise InputError(f"{predictions}: it has no rows. Name a run's {PREDICTIONS}.")
-    own = predictions.name == PREDICTIONS and bags.is_file()
-    return frames, read_results(bags, BAG_COLUMNS) if own else pd.DataFrame(columns=BAG_COLUMNS)
+    if predictions.name != PREDICTIONS or not beside.is_file():
+        return frames, pd.DataFrame(columns=BAG_COLUMNS)
+    bags = read_results(beside, BAG_COLUMNS)
+    videos, borne_out = frames.groupby(["subject", "video"]).indices, pd.Series(False, bags.index)
+    for video, own in bags.groupby(["subject", "video"]):
+        if video in videos:
+            borne_out[own.index] = _borne_out(own, frames.iloc[videos[video]])
+    return frames, bags[borne_out]
+
+
+def _borne_out(bags: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
+    """A bag's prediction is that of one of its frames. Rows that were filtered out, or rescored, no longer hold it."""
+    found = bags["prediction"].isin(frames["prediction"]) | bags["prediction"].isna()
+    if "time" not in frames:
+        return found
+    times_s = np.sort(frames["time"])
+    return found & (bags["end"] >= times_s[0]) & (bags["start"] <= times_s[-1] + np.diff(times_s).max(initial=0))
 
 
 def levels_of(frames: pd.DataFrame, bags: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -86,7 +101,8 @@ def _score_level(pairs: pd.DataFrame) -> dict[str, Any]:
         known = {m: [one[m] for one in subjects.values() if one[m] is not None] for m in METRICS}
         return {
             "pooled": agreement(table["truth"], table["prediction"]),
-            "subject_mean": {m: float(np.mean(np.array(known[m]))) if known[m] else None for m in METRICS},
+            "subject_mean": {m: float(np.mean(np.array(known[m]))) if known[m] else None for m in METRICS}
+            | {"n": len(subjects)},
             "subjects": subjects,
         }
 

@@ -113,7 +113,8 @@ def _fit(trainer: Trainer, folder: RunFolder, say: Say, until: int) -> None:
         if trainer.ranks.leads:
             folder.log(step, values)
         if "validation/ccc" in values:
-            say(f"step {step}/{trainer.config.steps}  validation CCC {shown(values['validation/ccc'])}")
+            ccc = f"{shown(values['validation/ccc'])} (n = {values['validation/n']:,})"
+            say(f"step {step}/{trainer.config.steps}  validation CCC {ccc}")
         elif step % SAY_STEPS == 0:
             speed = f"{values['frames_per_s']:,.0f} frames/s"
             say(f"step {step}/{trainer.config.steps}  loss {values['loss/total']:.3f}  {speed}")
@@ -133,7 +134,7 @@ def _finish(trainer: Trainer, job: Job) -> None:
     if model.kind == "shallow" and model.variant == "D":
         network.fold()
     frames, bags, scores = evaluate(job, trainer.scorer, trainer.ranks)
-    scores |= {"best_step": trainer.progress.best_step, "validation_ccc": trainer.progress.best_score}
+    scores |= {"best_step": trainer.progress.best_step, "validation_ccc": trainer.progress.kept_score}
 
     if model.kind == "shallow" and model.variant != "A":
         training = trainer.data.target if network.scenario.target_labelled else trainer.data.source

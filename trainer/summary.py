@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from trainer.metrics import METRICS
+from trainer.metrics import FEWEST, METRICS
 
 Say = Callable[[str], None]
 DISCLAIMER = "wince is a research tool, not a medical device. Do not base a patient's care on its scores."
@@ -12,7 +12,7 @@ CIRCULAR = (
     "Its scores say nothing about recognising pain in video."
 )
 SYNTHETIC = "These faces are synthetic drawings. Their scores say nothing about accuracy on patients."
-HEADER = ("Level", "Predictor", "Averaging", *(name.upper() for name in METRICS))
+HEADER = ("Level", "Predictor", "Averaging", *(name.upper() for name in METRICS), "n")
 LEVELS = ("frame", "window", "video", "bag")
 
 
@@ -20,9 +20,14 @@ def shown(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3f}"
 
 
+def figures(values: dict[str, Any]) -> list[str]:
+    """The cells under HEADER's metrics. A version 1 run stored no n."""
+    return [*(shown(values[name]) for name in METRICS), str(values.get("n", ""))]
+
+
 def score_rows(scores: dict[str, Any]) -> list[list[str]]:
     def row(level: str, predictor: str, way: str, values: dict[str, Any]) -> list[str]:
-        return [level, predictor, way.replace("_", " "), *(shown(values[way][name]) for name in METRICS)]
+        return [level, predictor, way.replace("_", " "), *figures(values[way])]
 
     levels = [level for level in LEVELS if scores.get(level, {}).get("count")]
     rows = [
@@ -42,6 +47,7 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
         f"Of {scores['frames']:,} frames, {scores['frames_without_face']:,} without a face are left out"
         + (f", and {scores['frames_without_truth']:,} have no frame label." if scores["frames_without_truth"] else ".")
     ]
+    notes.append(f"n counts pairs, or the subjects of a mean. PCC, ICC and CCC need {FEWEST} pairs or more.")
     if "label" in scores:
         notes.insert(0, f"Label '{scores['label']}' on the {scores['scored']} subjects of {scores['data']}.")
     if scores.get("scored", "test") != "test":
@@ -52,8 +58,9 @@ def score_notes(scores: dict[str, Any]) -> list[str]:
         notes.append(f"{scores['bags_without_face']:,} bags that are mostly without a face are left out.")
     if flat := scores["frame"]["subjects_without_pcc"]:
         notes.append(
-            f"Frame PCC is undefined for {len(flat)} of {len(scores['frame']['subjects'])} subjects, whose truth or "
-            f"prediction never varies (no pain, as a rule): {', '.join(flat)}. They count in every other figure."
+            f"Frame PCC is undefined for {len(flat)} of {len(scores['frame']['subjects'])} subjects, who have too few "
+            f"pairs, or whose truth or prediction never varies (no pain, as a rule): {', '.join(flat)}. "
+            "They count in every other figure."
         )
     if accuracy := scores.get("accuracy"):
         notes.append(

@@ -7,6 +7,7 @@ from shards import files
 from shards.format import ShardSet
 from trainer.charts import render
 from trainer.figures import inline, new_figure, png
+from trainer.metrics import FEWEST
 from trainer.names import REPORT
 from trainer.report import curves_of
 from trainer.summary import CIRCULAR, SYNTHETIC
@@ -71,7 +72,8 @@ def _notes(results: Results) -> list[str]:
         f"Data: {study.target.name}; {len(results.subjects)} test subjects; folds: {len(study.folds)}; "
         f"seeds {', '.join(map(str, study.seeds))}; {study.config.steps} steps a run. "
         f"Bags made from frame labels have stride {study.config.bag.stride}.",
-        f"Figures are means over seeds, with 95% intervals from {RESAMPLES} resamples of the subjects.",
+        f"Figures are means over seeds, with 95% intervals from {RESAMPLES} resamples of the subjects. "
+        f"n counts pairs, or the subjects of a mean. PCC, ICC and CCC need {FEWEST} pairs or more.",
         f"Of {sum(own['frames'] for own in first):,} test frames, "
         f"{sum(own['frames_without_face'] for own in first):,} without a face are left out.",
         f"Curves are those of '{results.rows[0]}' with seed {study.seeds[0]}.",

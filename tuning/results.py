@@ -8,7 +8,7 @@ import pandas as pd
 from trainer.metrics import METRICS, from_sums, sums
 from trainer.names import METRICS_FILE, PREDICTIONS
 from trainer.results import levels_of, read_run_results
-from trainer.summary import LEVELS
+from trainer.summary import LEVELS, shown
 from tuning.plan import Study
 from tuning.search import Search
 from tuning.statistics import WAYS, estimate, mean_of, resampled
@@ -50,10 +50,9 @@ class Results:
                     own, totals = [search for search in self.searches if search.row == row], self.sums[row, level]
                     runs = f"{sum(search in self.scores for search in own)} of {len(own)}" if own else ""
                     values = resampled(totals, way)
-                    rows.append(
-                        [row, level, way, runs, *(estimate(values[m]) if totals.any() else "missing" for m in METRICS)]
-                    )
-        return Table(("Row", "Level", "Averaging", "Results", *NAMES), rows)
+                    figures = (estimate(values[m]) if totals.any() else "missing" for m in METRICS)
+                    rows.append([row, level, way, runs, *figures, _count(totals, way)])
+        return Table(("Row", "Level", "Averaging", "Results", *NAMES, "n"), rows)
 
     def differences(self) -> Table:
         """Each pair of rows, on the seeds and subjects that both have."""
@@ -74,8 +73,9 @@ class Results:
             for i, subject in enumerate(self.subjects):
                 gap = "undefined" if self.sums[row, level][:, i].any() else "missing"
                 figures = [*(values[m][i] for m in METRICS), zero[i]]
-                rows.append([row, subject, *(round(float(x), 3) if np.isfinite(x) else gap for x in figures)])
-        return Table(("Row", "Subject", *NAMES, "MAE of zero"), rows)
+                cells = (round(float(x), 3) if np.isfinite(x) else gap for x in figures)
+                rows.append([row, subject, *cells, _count(self.sums[row, level][:, [i]])])
+        return Table(("Row", "Subject", *NAMES, "MAE of zero", "n"), rows)
 
     def without_pain(self) -> list[str]:
         count, _, _, squares = self.sums[ZERO, self.levels[0]].sum(axis=0).T[:4]
@@ -90,7 +90,7 @@ class Results:
                 flat, scores = search.job_of(winner).config.flat(), self.scores[search]
                 cells = [
                     winner.number,
-                    round(scores["validation_ccc"], 3),
+                    shown(scores["validation_ccc"]),
                     scores["best_step"],
                     sum(t.steps for t in search.trials),
                 ]
@@ -115,5 +115,11 @@ class Results:
         for group in sorted({group_of[subject] for subject in self.subjects} - {""}):
             for row in self.rows:
                 own = self.sums[row, self.levels[0]][:, [group_of[subject] == group for subject in self.subjects]]
-                rows.append([row, group, *map(estimate, resampled(own, "pooled").values())])
-        return Table(("Row", "Group", *NAMES), rows)
+                rows.append([row, group, *map(estimate, resampled(own, "pooled").values()), _count(own)])
+        return Table(("Row", "Group", *NAMES, "n"), rows)
+
+
+def _count(sums_RS7: np.ndarray, way: str = "pooled") -> int:
+    """The pairs behind a figure, or the subjects of a mean. Seeds repeat them."""
+    pairs_S = sums_RS7[..., 0].max(axis=0)
+    return int(pairs_S.sum() if way == "pooled" else np.count_nonzero(pairs_S))

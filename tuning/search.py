@@ -28,7 +28,7 @@ class Trial(BaseModel):
     number: int
     params: Params
     scores: list[float] = []
-    """The best validation CCC by each rung reached."""
+    """The validation CCC of the weights kept at each rung reached."""
     steps: int = 0
     error: str = ""
 

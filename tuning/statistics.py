@@ -46,5 +46,7 @@ def mean_of(values: np.ndarray, axis: int, weights: np.ndarray | float = 1.0) ->
 def estimate(values_B: np.ndarray) -> Estimate:
     """The value with its 95% percentile interval."""
     resamples = values_B[1:][np.isfinite(values_B[1:])]
-    low, high = np.percentile(resamples, [2.5, 97.5]) if len(resamples) else (np.nan, np.nan)
+    low, high = (
+        np.percentile(resamples, [2.5, 97.5]) if len(resamples) and np.isfinite(values_B[0]) else (np.nan, np.nan)
+    )
     return Estimate(float(values_B[0]), float(low), float(high))

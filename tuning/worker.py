@@ -9,6 +9,7 @@ import uuid
 from typing import Any
 
 from shards.errors import InputError
+from trainer.checkpoints import Checkpoint, load_checkpoint
 from trainer.data import Job
 from trainer.ranks import join, leave
 from trainer.run import train_leg
@@ -16,7 +17,7 @@ from trainer.run_folder import RunFolder
 
 
 def run_leg(order: dict[str, Any]) -> dict[str, Any]:
-    """The best validation score so far and the steps taken, or the error."""
+    """The validation score of the weights kept so far and the steps taken, or the error."""
     job = Job.model_validate_json(order["job"])
     try:
         if order["devices"] == 1:
@@ -25,8 +26,8 @@ def run_leg(order: dict[str, Any]) -> dict[str, Any]:
             _launch(order)
     except (InputError, OSError) as error:
         return {"error": str(error)}
-    rounds = [row for row in RunFolder(job.out).journal()[0] if "validation/ccc" in row]
-    return {"score": max(row["validation/ccc"] or 0.0 for row in rounds), "steps": rounds[-1]["step"]}
+    progress = (load_checkpoint(RunFolder(job.out).checkpoints)[0] or Checkpoint()).progress
+    return {"score": progress.kept_score or 0.0, "steps": progress.step}
 
 
 def _launch(order: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from shards.errors import InputError
 from tests.conftest import wince
 from trainer.episodes import find_episodes
 from trainer.metrics import agreement
-from trainer.results import class_accuracies
+from trainer.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, read_run_results
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -30,6 +30,7 @@ def test_metrics_match_independent_libraries(seed):
             "mae": mean_absolute_error(truth, prediction),
             "icc": pingouin.intraclass_corr(ratings, "frame", "rater", "score")["ICC"][2],
             "ccc": r * 2 / (spreads + 1 / spreads + shift),  # Lin's form: PCC times a bias correction.
+            "n": 40,
         }
     )
 
@@ -38,7 +39,7 @@ def test_metrics_match_independent_libraries(seed):
 def test_metrics_are_ordered_and_only_ccc_and_mae_see_a_shift(pairs, shift):
     truth, prediction = np.array(pairs).T / [[1], [10]]
     scores, shifted = agreement(truth, prediction), agreement(truth, prediction + shift)
-    assert (scores["pcc"] is None) == (np.ptp(truth) == 0 or np.ptp(prediction) == 0)
+    assert (scores["pcc"] is None) == (len(truth) < 5 or np.ptp(truth) == 0 or np.ptp(prediction) == 0)
     if scores["pcc"] is not None:
         assert abs(scores["ccc"]) - 1e-9 <= abs(scores["icc"]) <= abs(scores["pcc"]) + 1e-9
         assert [shifted["pcc"], shifted["icc"]] == pytest.approx([scores["pcc"], scores["icc"]], abs=1e-9)
@@ -51,10 +52,35 @@ def test_score_counts_tails_faceless_frames_and_subjects_without_pain(tmp_path):
     assert [scores[level]["count"] for level in ("frame", "window", "video")] == [71, 3, 2]
     assert scores["frames_without_face"] == 1 and scores["frame"]["subjects_without_pcc"] == ["NA"]
     assert scores["frame"]["subject_mean"]["mae"] == pytest.approx((1 / 70 + 1) / 2)
-    assert scores["video"]["zero"]["pooled"] == {"pcc": None, "mae": 2, "icc": 0, "ccc": 0}
+    assert scores["video"]["zero"]["pooled"] == {"pcc": None, "mae": 2, "icc": None, "ccc": None, "n": 2}
     (tmp_path / "p.csv").write_text("\n".join(["subject,video,frame,time,truth,prediction", *rows, rows[0]]))
     with pytest.raises(InputError, match=r"line 74.*twice"):
         wince("score", tmp_path / "p.csv")
+
+
+def test_two_points_give_their_count_and_no_correlation(tmp_path):
+    (tmp_path / "p.csv").write_text("subject,video,frame,time,truth,prediction\na,v,0,0,0,1\na,v,1,1,4,2\n")
+    said = wince("score", tmp_path / "p.csv")
+    assert said.splitlines()[1].split()[3:] == ["undefined", "1.500", "undefined", "undefined", "2"]
+    assert "need 5 pairs" in said
+
+
+@pytest.mark.parametrize(
+    ("change", "truths"),
+    [
+        (lambda frames: frames, [1, 2, 3, 4]),
+        (lambda frames: frames.query("subject == 'b'"), [3, 4]),
+        (lambda frames: frames.query("time >= 2"), [2, 4]),
+        (lambda frames: frames.assign(video="w"), []),
+        (lambda frames: frames.assign(prediction=0.5), []),
+    ],
+)
+def test_only_the_bags_that_a_files_own_rows_bear_out_are_scored(tmp_path, change, truths):
+    frames = pd.DataFrame([(who, "v", i, i / 2, 0, 1) for who in "ab" for i in range(6)], columns=FRAME_COLUMNS)
+    bags = [("a", "v", 0, 1, 1, 1), ("a", "v", 2, 3, 2, 1), ("b", "v", 0, 1, 3, 1), ("b", "v", 2, 3, 4, 1)]
+    change(frames).to_csv(tmp_path / "predictions.csv", index=False)
+    pd.DataFrame(bags, columns=BAG_COLUMNS).to_csv(tmp_path / "bags.csv", index=False)
+    assert read_run_results(tmp_path / "predictions.csv")[1]["truth"].tolist() == truths
 
 
 def test_class_accuracies():

@@ -20,6 +20,7 @@ from trainer.run import train, train_leg
 from trainer.run_folder import RunFolder
 from trainer.scenarios import SCENARIOS
 from trainer.tracking import Store
+from tuning.worker import run_leg
 
 
 def trained(job):
@@ -71,6 +72,14 @@ def test_training_stops_when_validation_stops_improving(make_job):
     fit(job := make_job("steps=200", "round_steps=1", "patience=2", "tolerance=0"))
     last = RunFolder(job.out).journal()[0][-1]["step"]
     assert last < 200 and json.loads((job.out / "metrics.json").read_text())["best_step"] == last - 2
+
+
+def test_the_reported_validation_ccc_is_that_of_the_kept_weights(make_job):
+    job = make_job("round_steps=1", "tolerance=2")
+    leg = run_leg({"job": job.model_dump_json(), "devices": 1, "until": None})
+    rounds = [row["validation/ccc"] for row in RunFolder(job.out).journal()[0] if "validation/ccc" in row]
+    scores = json.loads((job.out / "metrics.json").read_text())
+    assert scores["best_step"] == 6 and scores["validation_ccc"] == leg["score"] == rounds[-1] < max(rounds)
 
 
 def test_mlflow_holds_the_run(face_run):

@@ -98,6 +98,12 @@ def test_the_discriminator_learns_from_no_frozen_span_and_no_held_reference(make
     assert (logits.grad != 0).tolist() == plain and 0 < sum(plain) < 60
 
 
+def test_speed_counts_the_frames_that_are_read(make_job):
+    trainer = Trainer(load_data(make_job()), join(launched=False))
+    clips = batch_of(trainer, 0)[1]
+    assert trainer.frames_per_step == clips.shape[0] * clips.shape[2] == 4 * 32 / 4
+
+
 def test_blending_changes_the_person_and_keeps_the_expression():
     crops, stranger = (
         torch.rand(shape, generator=torch.manual_seed(0)) * 50 + 100 for shape in ((3, 1, 20, 20), (1, 24, 24))
