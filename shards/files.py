@@ -24,8 +24,9 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)
-        raise
+        # A new one, since PyAV's cannot be changed. The user knows the file by its final name.
+        ours = not error.filename or str(error.filename).endswith(partial.name)
+        raise OSError(error.errno, error.strerror or str(error), str(path) if ours else error.filename) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -2,11 +2,13 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import cv2
@@ -16,6 +18,7 @@ from shards.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _work: Callable[[Any], Any]
+_busy = _interrupted = False
 
 
 def cores() -> int:
@@ -40,7 +43,7 @@ def each(
     cv2.setNumThreads(1)  # Before the fork: a child would wait for ever on the threads of OpenCV's pool.
     context, count = multiprocessing.get_context("fork"), min(cores(), len(items))
     pool = ProcessPoolExecutor(count, context, initializer=_start, initargs=(work,))
-    waiting, running = list(reversed(items)), set[Any]()
+    waiting, running, others = list(reversed(items)), set[Any](), set(multiprocessing.active_children())
     try:
         while waiting or running:
             while waiting and len(running) < 2 * count:
@@ -52,7 +55,11 @@ def each(
     except BrokenProcessPool:
         raise ChildProcessError("a worker was killed, perhaps for lack of memory. Run it again.") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        for worker in set(multiprocessing.active_children()) - others if running else ():
+            assert worker.pid
+            with suppress(ProcessLookupError):
+                os.kill(worker.pid, signal.SIGINT)
+        pool.shutdown()
 
 
 def beside(work: Callable[[], Result], meanwhile: Callable[[], object] | None) -> Result:
@@ -66,11 +73,27 @@ def beside(work: Callable[[], Result], meanwhile: Callable[[], object] | None) -
 def _start(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
+    signal.signal(signal.SIGINT, _interrupt)
     die_with_parent()
 
 
+def _interrupt(*_: object) -> None:
+    """Unwind the item in hand, which removes its partial files. A second signal must not cut that short."""
+    global _interrupted
+    first, _interrupted = not _interrupted, True
+    if first and _busy:
+        raise KeyboardInterrupt
+
+
 def _call(item: Any) -> Any:
-    return caught(_work, item)
+    global _busy
+    try:
+        _busy = True
+        if _interrupted:  # The pool cannot take back the items that it has queued.
+            raise KeyboardInterrupt
+        return caught(_work, item)
+    finally:
+        _busy = False
 
 
 def caught(work: Callable[[Item], Result], item: Item) -> Result | InputError:
