@@ -102,17 +102,17 @@ def explain(
     from trainer.explain_faces import explain_faces
     from trainer.explain_units import explain_units
     from trainer.footage import Reader
-    from trainer.outputs import claim_stems
     from trainer.predict import Model
+    from trainer.stems import Names, claim_stems
 
     model = Model(run)
     with Reader(model.card, face, reference, fps).open(media) as (footage, frames):
         if not footage.index.face.any():
             raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")
-        stem = f"{claim_stems(out, [media])[0]}.explained"
+        (stem,) = claim_stems(out, [media])
         draw = explain_units if model.card.units else explain_faces
         draw(model.scorer, footage, model.prediction(footage, frames), out, stem)
-    say(f"{out / stem}.html")
+    say(str(out / Names.of(stem).explanation))
 
 
 def export(run: options.Run, path: Annotated[Path, Argument(metavar="MODEL.onnx")]) -> None:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from shards import files
+from shards.errors import InputError
 from shards.format import ShardSet
+from shards.receipts import Receipts
 from shards.recording import Scale
 
 SHEET = "contact-sheet.png"
@@ -58,6 +59,8 @@ def draw_contact_sheet(shards: ShardSet, path: Path) -> None:
     """A row of evenly spaced crops per recording. Frames without a face are red."""
     import cv2
 
+    if path.suffix.lower() != ".png":
+        raise InputError(f"{path}: the name must end in .png.")
     rows = []
     for shard in shards.shards[:: -(-len(shards.shards) // SHEET_ROWS)]:
         frames = np.linspace(0, shard.entry.frames - 1, SHEET_COLUMNS).astype(int)
@@ -68,4 +71,6 @@ def draw_contact_sheet(shards: ShardSet, path: Path) -> None:
         text = f"{shard.entry.subject}   {shard.entry.name}"
         cv2.putText(caption, text, (2, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
         rows += [caption, np.hstack(list(tiles))]
-    files.write(path, cv2.imencode(".png", np.vstack(rows))[1].tobytes())
+    if shards.manifest.version == 1 and path == shards.folder / SHEET:
+        Receipts(shards.folder).adopt([SHEET])
+    Receipts(path.parent).write(path.name, cv2.imencode(".png", np.vstack(rows))[1].tobytes())

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards import files
 from shards.decoders import OpenCv
+from shards.receipts import Receipts
 from trainer.charts import Curve, limits_of, render
 from trainer.figures import inline, new_figure, png
 from trainer.footage import Footage
@@ -16,6 +16,7 @@ from trainer.models.face_input import view
 from trainer.models.i3d import I3D
 from trainer.predict import Prediction
 from trainer.scoring import Scorer
+from trainer.stems import Names
 from trainer.timeline import Timeline
 
 MOMENTS = 8
@@ -55,7 +56,9 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
             axes.set_axis_off()
         marked.imshow(heat, "inferno", vmin=0, vmax=strongest, alpha=0.6)
         plain.set_title(f"{prediction.time[frame]:.1f} s: {prediction.score[frame]:.1f}", fontsize=10)
-    files.write(out / f"{stem}.gradcam.png", picture := png(figure))
+    receipts, names = Receipts(out), Names.of(stem)
+    receipts.check(names.explanation)
+    receipts.write(names.gradcam, picture := png(figure))
     page = render(
         "figures.html",
         title=stem,
@@ -70,4 +73,4 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
             )
         ],
     )
-    files.write(out / f"{stem}.html", page)
+    receipts.write(names.explanation, page)

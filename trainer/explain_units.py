@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from shards import files
 from shards.csv_out import write_csv
+from shards.receipts import Receipts
 from shards.units import describe
 from trainer.attribution import by_unit, column_of, contributions, importance, linear_filter
 from trainer.charts import render
@@ -16,6 +16,7 @@ from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 from trainer.predict import Prediction
 from trainer.scoring import Scorer
+from trainer.stems import Names
 from trainer.summary import CIRCULAR
 
 
@@ -29,10 +30,14 @@ def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out:
         ("rank", "unit", "mean absolute contribution", "share"),
         [(i + 1, name, round(sizes[i], 4), round(sizes[i] / (sizes.sum() or 1), 3)) for i, name in enumerate(names)],
     )
-    write_csv(out / f"{stem}.ranking.csv", *ranking)
+    receipts, results = Receipts(out), Names.of(stem)
+    receipts.check(results.contributions, results.explanation)
+    with receipts.writing(results.ranking) as path:
+        write_csv(path, *ranking)
     table = np.column_stack([prediction.time, prediction.score, np.where(prediction.face, bias, np.nan), parts_TU])
     rows = ((frame, *row) for frame, row in zip(prediction.frame, table.round(6), strict=True))
-    write_csv(out / f"{stem}.csv", ("frame", "time", "prediction", "bias", *names), rows)
+    with receipts.writing(results.contributions) as path:
+        write_csv(path, ("frame", "time", "prediction", "bias", *names), rows)
     notes = [f"The contributions and a bias of {bias:.3f} add up to the prediction of '{network.card.label}'."]
     pictures = {
         "Contributions over time": _draw_contributions(prediction, names, parts_TU),
@@ -46,7 +51,7 @@ def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out:
         pictures={heading: inline(picture) for heading, picture in pictures.items()},
         curves=[],
     )
-    files.write(out / f"{stem}.html", page)
+    receipts.write(results.explanation, page)
 
 
 def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.ndarray) -> bytes:

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from shards import files
+from shards.receipts import Receipts
 from trainer.models.network import Network
 from trainer.models.shallow import UnitInput
 
@@ -31,7 +31,8 @@ class Standalone(nn.Module):
 
 def export_onnx(network: Network, path: Path) -> dict[str, list[int | str]]:
     """Returns the inputs' shapes by name."""
-    card, front = network.card, network.front
+    card, front, receipts = network.card, network.front, Receipts(path.parent)
+    receipts.check(path.name)
     if isinstance(front, UnitInput):
         assert card.units
         example = {"units": torch.zeros(1, 131, len(card.units.columns))}
@@ -52,5 +53,5 @@ def export_onnx(network: Network, path: Path) -> dict[str, list[int | str]]:
     program.model.metadata_props["wince"] = card.model_dump_json()
     for node in program.model.graph:
         node.metadata_props.clear()  # Stack traces, which hold this machine's paths.
-    files.write(path, program.model_proto.SerializeToString())
+    receipts.write(path.name, program.model_proto.SerializeToString())
     return {name: [1, "steps", *x.shape[2:]] if name != "reference" else [*x.shape] for name, x in example.items()}

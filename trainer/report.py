@@ -1,12 +1,10 @@
 """A run's report.html. It holds curves and figures, never a picture of a face."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from shards import files
 from trainer.charts import Curve, limits_of, render
 from trainer.data import Job
 from trainer.summary import HEADER, figures, score_notes, score_rows, shown
@@ -29,11 +27,11 @@ def curves_of(frames: pd.DataFrame, bags: pd.DataFrame, ends: Sequence[float] = 
     ]
 
 
-def write_report(
-    path: Path, job: Job, frames: pd.DataFrame, bags: pd.DataFrame, scores: dict[str, Any], ends: Sequence[float]
-) -> None:
+def render_report(
+    job: Job, frames: pd.DataFrame, bags: pd.DataFrame, scores: dict[str, Any], ends: Sequence[float]
+) -> str:
     level = "bag" if "bag" in scores and not scores["frame"]["count"] else "frame"
-    page = render(
+    return render(
         "run.html",
         title=job.out.absolute().name,
         notes=score_notes(scores),
@@ -48,4 +46,3 @@ def write_report(
         fold=job.fold.model_dump(),
         config=job.config.to_yaml(),
     )
-    files.write(path, page)

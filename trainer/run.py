@@ -7,6 +7,7 @@ from typing import Any
 from shards import files
 from shards.errors import InputError
 from shards.format import Shard, ShardSet
+from shards.receipts import Receipts
 from trainer.attribution import rank_features
 from trainer.checkpoints import load_checkpoint, save_checkpoint
 from trainer.data import Job, TrainingData, load_data
@@ -17,7 +18,7 @@ from trainer.metrics import Scores
 from trainer.model_file import save_model
 from trainer.names import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
 from trainer.ranks import Ranks
-from trainer.report import write_report
+from trainer.report import render_report
 from trainer.results import write_frame
 from trainer.run_folder import RunFolder
 from trainer.scenarios import SCENARIOS
@@ -141,11 +142,14 @@ def _finish(trainer: Trainer, job: Job) -> None:
         scores["attribution"] = rank_features(network, [Footage.of(series.shard) for series in training])
 
     def write() -> None:
-        save_model(network, job.out / MODEL)
-        write_frame(job.out / PREDICTIONS, frames)
-        if len(bags):
-            write_frame(job.out / BAGS, bags)
-        write_report(job.out / REPORT, job, frames, bags, scores, network.card.levels.ends)
+        receipts = Receipts(job.out)
+        with receipts.writing(MODEL) as path:
+            save_model(network, path)
+        for name, table in {PREDICTIONS: frames, BAGS: bags}.items():
+            if len(table):
+                with receipts.writing(name) as path:
+                    write_frame(path, table)
+        receipts.write(REPORT, render_report(job, frames, bags, scores, network.card.levels.ends))
         files.write_json(job.out / METRICS_FILE, scores)
 
     trainer.ranks.first(write)

@@ -11,11 +11,12 @@ from typing import Any
 from shards import files
 from shards.errors import InputError
 from shards.format import ShardSet
+from shards.receipts import Receipts
 from shards.tables import read_text
 from trainer.config import flatten, load_config
 from trainer.data import Job
 from trainer.metrics import Scores
-from trainer.names import CONFIG, JOURNAL, METRICS_FILE, RECORD
+from trainer.names import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
 from trainer.scenarios import SCENARIOS
 
 VERSION = 2
@@ -58,10 +59,12 @@ class RunFolder:
             stored = self.read(RECORD)
             was = load_config(str(self.path / CONFIG)).flat() | flatten({key: stored.get(key) for key in record})
             refuse_changes(self.path, was, job.config.flat() | flatten(record))
-            return
-        claim_empty(self.path, {CONFIG: job.config.to_yaml()})
-        files.write(self.path / CONFIG, job.config.to_yaml())
-        files.write_json(self.path / RECORD, {"version": VERSION, "id": uuid.uuid4().hex} | record)
+        else:
+            claim_empty(self.path, {CONFIG: job.config.to_yaml()})
+            files.write(self.path / CONFIG, job.config.to_yaml())
+            files.write_json(self.path / RECORD, {"version": VERSION, "id": uuid.uuid4().hex} | record)
+        if self.version == 1 and not self.finished:
+            Receipts(self.path).adopt([MODEL, PREDICTIONS, BAGS, REPORT])
 
     def abandon(self) -> None:
         for name in (RECORD, CONFIG, JOURNAL):

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from shards import files
 from shards.format import ShardSet
+from shards.receipts import Receipts
 from trainer.charts import render
 from trainer.figures import inline, new_figure, png
 from trainer.metrics import FEWEST
@@ -46,7 +46,7 @@ def write_study_report(study: Study, searches: list[Search]) -> tuple[Table, lis
     ]
     pictures = {}
     if study.sizes and results.scores:
-        files.write(study.out / f"{study.kind}.png", picture := _draw_sizes(results))
+        Receipts(study.out).write(f"{study.kind}.png", picture := _draw_sizes(results))
         pictures[f"Score against the number of {'frames in a bag' if study.kind == 'bags' else 'features'}"] = inline(
             picture
         )
@@ -59,7 +59,7 @@ def write_study_report(study: Study, searches: list[Search]) -> tuple[Table, lis
         pictures=pictures,
         curves=curves_of(*shown) if shown else [],
     )
-    files.write(study.out / REPORT, page)
+    Receipts(study.out).write(REPORT, page)
     return results.summary([level], ("pooled",)), missing
 
 

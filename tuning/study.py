@@ -8,6 +8,7 @@ from typing import Any
 from shards import files
 from shards.errors import InputError
 from shards.format import ShardSet
+from shards.receipts import Receipts
 from shards.workers import cores
 from trainer.config import flatten
 from trainer.data import load_data
@@ -73,6 +74,7 @@ def _begin(study: Study) -> str:
         claim_empty(study.out, {})
     record = identity | {"id": stored["id"], "folds": stored["folds"] | folds}
     refuse_changes(study.out, flatten(stored | {"folds": folds | stored["folds"]}), flatten(record))
+    Receipts(study.out).adopt(path.name for path in files.visible(study.out))
     files.write_json(study.out / RECORD, record)
     return str(record["id"])
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shards import files
 from shards.csv_out import write_csv
+from shards.receipts import Receipts
 from tuning.statistics import Estimate
 
 LATEX = {
@@ -27,13 +27,15 @@ class Table(NamedTuple):
 
 
 def write_table(stem: Path, table: Table) -> None:
-    _write_csv(stem.with_suffix(".csv"), table)
+    receipts = Receipts(stem.parent)
+    with receipts.writing(f"{stem.name}.csv") as path:
+        _write_csv(path, table)
     text = [[" ".join(str(cell).split()) for cell in row] for row in [table.header, *table.rows]]
 
     markdown = [
         "| " + " | ".join(re.sub(r"([\\`*_<>|&$~]|\](?=[(\[]))", r"\\\1", cell) for cell in row) + " |" for row in text
     ]
-    files.write(stem.with_suffix(".md"), "\n".join([markdown[0], "|---" * len(text[0]) + "|", *markdown[1:], ""]))
+    receipts.write(f"{stem.name}.md", "\n".join([markdown[0], "|---" * len(text[0]) + "|", *markdown[1:], ""]))
 
     head, *body = (" & ".join(cell.translate(str.maketrans(LATEX)) for cell in row) + r" \\" for row in text)
     lines = [
@@ -46,7 +48,7 @@ def write_table(stem: Path, table: Table) -> None:
         r"\end{tabular}",
         "",
     ]
-    files.write(stem.with_suffix(".tex"), "\n".join(lines))
+    receipts.write(f"{stem.name}.tex", "\n".join(lines))
 
 
 def _write_csv(path: Path, table: Table) -> None:
