@@ -2,7 +2,7 @@
 
 import typer
 
-from launch import data_commands, demo, model_commands, study_commands, terminal, train
+from launch import data_commands, demo, model_commands, options, study_commands, terminal, train
 
 app = typer.Typer(
     help="Learn to score pain in every frame of a face video. A research tool, not a medical device.",
@@ -23,7 +23,7 @@ for command in (
     model_commands.explain,
     model_commands.export,
 ):
-    app.command()(command)
+    app.command(cls=options.Command)(command)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Commands that use a finished run: predict, score, explain and export."""
 
 import json
+import math
 import re
 import sys
 from pathlib import Path
@@ -39,14 +40,22 @@ def predict(
         raise InputError("A live input comes alone, without --out, --video or --page. Redirect its output to keep it.")
     if not live and out is None:
         raise InputError("Say where the results go, with --out DIR.")
+    if threshold is not None and (live or not math.isfinite(threshold)):
+        raise InputError("--threshold takes a score, and only files get a list of episodes. Leave it out.")
+    from trainer.card import read_card
+    from trainer.unread import check_scoring
+
+    card = read_card(run)
+    check_scoring(card, [] if live else list(map(Path, inputs)), reference, fps)
+    if card.units and (video or page):
+        raise InputError(f"{run}: this model reads tables, which have no pictures. Leave out --video and --page.")
     if out is None:
         _predict_live(run, inputs[0], face, reference, fps)
         return
-    from trainer.card import read_card
     from trainer.footage import Reader
     from trainer.outputs import Outputs, predict_files
 
-    reader, failures = Reader(read_card(run), face, reference, fps), []
+    reader, failures = Reader(card, face, reference, fps), []
     outputs = Outputs(out=out, threshold=threshold, video=video, page=page, reader=reader)
     for result in predict_files(run, list(map(Path, inputs)), outputs):
         if isinstance(result, InputError):
@@ -64,6 +73,8 @@ def _predict_live(run: Path, address: str, face: str, reference: Path | None, fp
     model = Model(run)
     if model.card.units and address != "-":
         raise InputError(f"{address}: this model reads action units. Pipe their rows to `wince predict RUN -`.")
+    if fps and not model.card.units:
+        raise InputError("--fps has no effect on live video, which is timed by its stream. Leave it out.")
     if model.card.units:
         lag_s, batches = live_units(model, sys.stdin.buffer, face, fps)  # type: ignore[arg-type]
     else:
@@ -104,8 +115,10 @@ def explain(
     from trainer.footage import Reader
     from trainer.predict import Model
     from trainer.stems import Names, claim_stems
+    from trainer.unread import check_scoring
 
     model = Model(run)
+    check_scoring(model.card, [media], reference, fps)
     with Reader(model.card, face, reference, fps).open(media) as (footage, frames):
         if not footage.index.face.any():
             raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")

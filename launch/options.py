@@ -1,9 +1,12 @@
 """Arguments that several commands share. Nothing in launch/ imports a heavy library until a command runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
+
+from shards.errors import InputError
 
 Preset = Annotated[
     str, Option("--config", metavar="PRESET|FILE", help="paper, default, small, shallow, or a YAML file.")
@@ -25,6 +28,16 @@ Face = Annotated[
     str, Option(help="The patient's face: largest, left, right, a point in percent (30x50), or a face_id.")
 ]
 Reference = Annotated[Path | None, Option(metavar="CLIP", help="A clip of the patient at rest.")]
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer would keep the last value of a repeated option: `--test a --test b` would train on a."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not option.multiple:
+                raise InputError(f"{option.opts[0]} is given more than once. Give it once, with commas in a list.")
+        return super().parse_args(ctx, args)
 
 
 def listed(text: str) -> list[str]:

@@ -42,7 +42,7 @@ def study(
     search: Annotated[
         list[str] | None, Option(metavar="KEY=RANGE", help="Also search KEY=LOW:HIGH, log:LOW:HIGH or A,B.")
     ] = None,
-    halving: Annotated[bool, Option(help="Stop the worse trials early.")] = True,
+    halving: Annotated[bool | None, Option(help="Stop the worse trials early, which is the default.")] = None,
     address: Annotated[str | None, Option(help="A Ray cluster to join. Default: start one on this machine.")] = None,
     devices: Annotated[int, Option(min=1, help="GPUs, or else cores, for each run.")] = 1,
     parallel: Annotated[int | None, Option(min=1, help="Runs at a time. Default: as many as fit.")] = None,
@@ -57,9 +57,13 @@ def study(
     from tuning.plan import Study, make_folds
     from tuning.space import make_space
 
-    if (trials > 1 and kind != "loso") or (search and trials == 1):
-        raise InputError("A search takes `wince tune`, or `wince study loso` with --trials.")
-    resolved = load_config(config, settings or ())
+    if (trials > 1 and kind != "loso") or ((search or halving is not None) and trials == 1):
+        raise InputError("--trials, --search and --no-halving belong to a search: `wince tune`, with 2 trials or more.")
+    if sizes and kind not in SIZES:
+        raise InputError("--sizes belongs to `wince study bags` and `wince study features`. Leave it out.")
+    resolved, fixed = load_config(config, settings or ()), parse_pairs(settings or ())
+    if seeds and "seed" in fixed:
+        raise InputError("seed has no effect with --seeds. Keep one of the two.")
     if resolved.model.weights not in ("imagenet", "random"):  # Ray's workers run in another folder.
         resolved = resolved.changed({"model.weights": str(Path(resolved.model.weights).absolute())})
     roles = {"validation": listed(validation), "train": listed(train), "train_groups": listed(train_groups)}
@@ -73,9 +77,10 @@ def study(
         seeds=_numbers("--seeds", seeds) or [resolved.seed],
         sizes=_numbers("--sizes", sizes or SIZES[kind]) if kind in SIZES else (),
         trials=trials,
-        space=make_space(resolved, search or (), parse_pairs(settings or ())) if trials > 1 else {},
-        halving=halving,
+        space=make_space(resolved, search or (), fixed) if trials > 1 else {},
+        halving=halving is not False,
     )
+    plan.check_effect(fixed, bool(search))
     resources = Resources(address=address, devices=devices, parallel=parallel)
     if dry_run:
         studies.dry_run(plan, resources, say)

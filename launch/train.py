@@ -23,11 +23,13 @@ def train(
 ) -> None:
     """Train one model. Running the same command again resumes it."""
     from shards.format import ShardSet
-    from trainer.config import load_config
+    from trainer.config import load_config, parse_pairs
     from trainer.folds import make_fold
+    from trainer.unread import check_training
 
     resolved = load_config(config, settings or ())
     fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups))
+    check_training([resolved], parse_pairs(settings or ()), source, bool(fold.validation))
 
     from trainer import run
     from trainer.data import Job
@@ -51,5 +53,5 @@ def train(
 
 if __name__ == "__main__":
     script = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    script.command()(train)
+    script.command(cls=options.Command)(train)
     terminal.run(script)

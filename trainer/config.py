@@ -173,12 +173,12 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
 
 
 def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"command line: '{pair}' is not of the form KEY=VALUE.")
-        settings[key] = _parse(value, pair)
+        settings |= flatten({key: _parse(value, pair)})
     return settings
 
 

@@ -1,7 +1,7 @@
 """A study: rows of a table, times folds, times seeds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from trainer.data import Job
 from trainer.folds import Fold, make_fold, match_subjects
 from trainer.names import METRICS_FILE
 from trainer.scenarios import SCENARIOS
+from trainer.unread import check_training
 from tuning.search import Search
-from tuning.space import Params, Space
+from tuning.space import Params, Space, corners, first_trials
 
 ALL_FEATURES = "all"
 
@@ -51,6 +52,18 @@ class Study:
         if self.kind == "bags":
             return {f"bags-of-{size}": {"bag.frames": size} for size in sorted(self.sizes, reverse=True)}
         return {ALL_FEATURES if self.kind == "features" else self.config.scenario: {}}
+
+    def check_effect(self, fixed: Collection[str], searched: bool) -> None:
+        """Refuse a typed key, a source or a search that would change no run."""
+        for key in fixed:
+            if all(key in changes for changes in self.rows.values()):
+                raise InputError(f"{key} has no effect: `wince study {self.kind}` sets it for each row. Leave it out.")
+        configs = [one for changes in self.rows.values() for one in corners(self.config.changed(changes), self.space)]
+        check_training(
+            configs, [*fixed, *self.space], self.source, any(fold.validation for fold in self.folds.values())
+        )
+        if searched and self.trials <= (given := len(first_trials(self.config, self.space))):
+            raise InputError(f"--search has no effect on the first {given} trials. Set --trials above {given}.")
 
     def searches(self) -> list[Search]:
         return [

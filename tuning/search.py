@@ -127,7 +127,7 @@ class Search:
 
     def _new_trial(self) -> Trial:
         number, config = len(self.trials), self.job.config
-        given = first_trials(config) if self.count > 1 else [{}]
+        given = first_trials(config, self.space) if self.count > 1 else [{}]
         history = [(self.job_of(trial).config, trial.scores[0]) for trial in self.trials if trial.scores]
         params = (
             given[number]

@@ -9,6 +9,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from shards.errors import InputError
 from trainer.config import Config
+from trainer.unread import unread_keys
 
 Space = dict[str, BaseDistribution]
 Params = dict[str, Any]
@@ -18,7 +19,7 @@ LAMBDA_SPACE: Space = {
     "lambda.steepness": FloatDistribution(5, 30, log=True),
     "lambda.delay": FloatDistribution(0, 0.1),
 }
-PAPER = {
+PAPER: Params = {
     "optimizer.lr": 1e-3,
     "lambda.shape": "ganin",
     "lambda.ceiling": 1.0,
@@ -33,15 +34,20 @@ def searches_lambda(config: Config) -> bool:
     return config.scenario in ("wsda", "supervised-da")
 
 
-def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str] = ()) -> Space:
-    """The rate and lambda, less the keys that the user fixed, plus KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C."""
+def default_space(config: Config) -> Space:
     rate = config.optimizer.lr
     space: Space = {"optimizer.lr": FloatDistribution(rate / 5, rate * 5, log=True)}
-    space = {
-        key: one for key, one in (space | (LAMBDA_SPACE if searches_lambda(config) else {})).items() if key not in fixed
-    }
+    return space | (LAMBDA_SPACE if searches_lambda(config) else {})
+
+
+def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str] = ()) -> Space:
+    """The rate and lambda, less the keys that the user fixed, plus KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C."""
+    space, taken = {key: one for key, one in default_space(config).items() if key not in fixed}, set(fixed)
     for text in extra:
         key, _, values = text.partition("=")
+        if key in taken:
+            raise InputError(f"--search {text}: '{key}' is already fixed or searched. Keep one of the two.")
+        taken.add(key)
         if key in ("scenario", "seed") or (key.startswith("lambda.") and not searches_lambda(config)):
             raise InputError(
                 f"--search {text}: validation scores cannot choose '{key}' in this scenario. Leave it out."
@@ -52,7 +58,22 @@ def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str]
             raise InputError(f"--search {text}: write KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C.") from None
         for sample in samples:
             config.changed({key: sample}, f"--search {text}")
+    unread = [unread_keys(one) for one in corners(config, space)]
+    space = {key: one for key, one in space.items() if key in taken or not all(key in idle for idle in unread)}
+    if not space:
+        raise InputError("Every key of the search is fixed. Add --search KEY=RANGE, or run `wince study loso`.")
     return space
+
+
+def corners(config: Config, space: Space) -> list[Config]:
+    """The config, and the same with each choice or end of a range in turn."""
+    return [config] + [
+        config.changed({key: value})
+        for key, one in space.items()
+        for value in (
+            one.choices if isinstance(one, CategoricalDistribution) else (vars(one)["low"], vars(one)["high"])
+        )
+    ]
 
 
 def _parse(text: str, whole: bool) -> tuple[BaseDistribution, list[Any]]:
@@ -67,9 +88,19 @@ def _parse(text: str, whole: bool) -> tuple[BaseDistribution, list[Any]]:
     return FloatDistribution(lowest, highest, log=log), ends
 
 
-def first_trials(config: Config) -> list[Params]:
-    """The paper's own setting, no adaptation at all, and the config as it stands."""
-    return [PAPER, {"lambda.ceiling": 0.0}, {}] if searches_lambda(config) else [{}]
+def first_trials(config: Config, space: Space) -> list[Params]:
+    """The paper's own setting, no adaptation at all, and the config as it stands.
+
+    None changes a key that the user fixed, and none lies outside a range that the user gave.
+    """
+    asked = {key: one for key, one in space.items() if one != default_space(config).get(key)}
+    trials: dict[Config, Params] = {}
+    for wanted in [PAPER, {"lambda.ceiling": 0.0}, {}] if searches_lambda(config) else [{}]:
+        params = {key: value for key, value in wanted.items() if key in space}
+        changed = config.changed(params)
+        if all(_holds(one, changed.flat()[key]) for key, one in asked.items()):
+            trials.setdefault(changed, params)
+    return list(trials.values())
 
 
 def suggest(space: Space, history: Iterable[tuple[Config, float]], seed: int) -> Params:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shards.errors import InputError
-from trainer.config import load_config
+from trainer.config import load_config, parse_pairs
 from trainer.metrics import agreement, sums
 from trainer.schedules import lambda_at
 from tuning.search import Search
@@ -33,6 +33,25 @@ def test_halving_finds_the_best_in_a_third_of_the_steps_and_waits_for_ramps(make
     assert sum(trial.steps for trial in search.trials) <= 1600 / 3
     for trial, config in zip(search.trials, configs, strict=True):
         assert lambda_at(config.reversal, trial.steps / 100) >= config.reversal.ceiling / 2
+
+
+@pytest.mark.parametrize(
+    ("fixed", "searched", "allowed"),
+    [
+        (["optimizer.lr=0.02"], [], {"optimizer.lr": {0.02}}),
+        (["lambda={ceiling: 0.3, shape: linear}"], [], {"lambda.ceiling": {0.3}, "lambda.shape": {"linear"}}),
+        (["lambda.ceiling=0"], [], {"lambda.ceiling": {0}, "lambda.steepness": {10}}),
+        ([], ["lambda.ceiling=0.2,0.4"], {"lambda.ceiling": {0.2, 0.4}}),
+        ([], ["model.bands=1,2"], {"model.bands": {1, 2}}),
+    ],
+)
+def test_no_trial_leaves_what_the_user_fixed_or_the_range_that_they_gave(make_job, fixed, searched, allowed):
+    job = make_job(*fixed)
+    space = make_space(job.config, searched, parse_pairs(fixed))
+    search = Search(row="r", fold_name="f", job=job, space=space, count=5)
+    search.load()
+    configs = [search.next_leg().job.config.flat() for _ in range(5)]
+    assert {key: {config[key] for config in configs} for key in allowed} == allowed
 
 
 def test_the_runner_up_takes_over_from_a_failed_finalist(make_job):

@@ -13,6 +13,8 @@ from trainer.config import Labels
 from trainer.tracking import Store
 from tuning.published import published_for
 
+ANY_BAGS = [setting for setting in TINY if not setting.startswith("bag.")]
+
 
 def tune(target, source, out):
     data = ["--config", "small", "--target", target, "--source", source, "--out", out]
@@ -122,13 +124,13 @@ def test_feature_selection_keeps_the_planted_features(sewa_shards, tmp_path):
 
 
 def test_a_run_on_two_devices(target, tmp_path):
-    data = ["--config", "small", "--target", target, "--out", tmp_path, *SPLIT, *TINY, "scenario=weak"]
+    data = ["--config", "small", "--target", target, "--out", tmp_path, *SPLIT, *ANY_BAGS, "scenario=weak"]
     run(*isolated([WINCE, "study", "bags", *data, "--sizes", "8", "--devices", 2]))
     assert (tmp_path / "bags-of-8/split/seed-0/metrics.json").is_file() and (tmp_path / "bags.png").is_file()
 
 
 def test_a_dry_run_lists_the_runs_and_writes_nothing(target, source, tmp_path):
-    data = ["--config", "small", "--target", target, "--source", source, "--out", tmp_path / "out", *TINY]
+    data = ["--config", "small", "--target", target, "--source", source, "--out", tmp_path / "out", *ANY_BAGS]
     said = wince("study", "bags", *data, "--seeds", "0,1", "--folds", "a,b", "--dry-run")
     assert said.count("1 test") == 16 and "Estimate" in said and not (tmp_path / "out").exists()
     with pytest.raises(InputError, match="needs --source"):

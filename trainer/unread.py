@@ -1,0 +1,64 @@
+"""Settings and options that would have no effect. Whoever typed one expects another result, so it is an error."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from shards.errors import InputError, raise_all
+from trainer.card import Card
+from trainer.config import Config
+from trainer.scenarios import SCENARIOS
+
+I3D_KEYS = "decoder model.size model.width model.weights model.input model.norm model.blocks model.bands model.time_*"
+SHALLOW_KEYS = "model.variant model.kernel model.causal model.window_s model.features"
+
+
+def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
+    """Each key that this config does not read, and the setting that is the cause."""
+    scenario, model, name = SCENARIOS[config.scenario], config.model, f"scenario={config.scenario}"
+    rules = [
+        (model.kind == "shallow", I3D_KEYS, "model.kind=shallow"),
+        (model.kind == "i3d", SHALLOW_KEYS, "model.kind=i3d"),
+        (model.variant == "A", "model.kernel", "model.variant=A"),
+        (not scenario.source, "source.*", name),
+        (not (scenario.source and scenario.target), "source_share", name),
+        (not (scenario.source and scenario.target_labelled), "loss.calm", name),
+        (not scenario.target_labelled, "balance", name),
+        (scenario.target != "bags", "bag.* loss.temperature loss.ceiling", name),
+        (config.loss.kind == "ordinal", "loss.temperature", "loss.kind=ordinal"),
+        (not scenario.adversarial, "lambda.*", name),
+        (not config.reversal.ceiling, "lambda.shape lambda.steepness lambda.delay", "lambda.ceiling=0"),
+        (config.reversal.shape == "constant", "lambda.steepness", "lambda.shape=constant"),
+        (scenario.target_labelled and not validated, "tolerance patience", "no validation subject"),
+    ]
+    return {
+        key: cause
+        for applies, patterns, cause in reversed(rules)
+        for key in (config.flat() if applies else ())
+        if any(fnmatchcase(key, pattern) for pattern in patterns.split())
+    }
+
+
+def check_training(configs: Sequence[Config], keys: Iterable[str], source: Path | None, validated: bool) -> None:
+    """Each key that was typed, and the source, must matter to one of the runs of a command."""
+    unread = [unread_keys(config, validated) for config in configs]
+    idle = {key: unread[0][key] for key in keys if all(key in one for one in unread)}
+    if source and not any(SCENARIOS[config.scenario].source for config in configs):
+        idle["--source"] = f"scenario={configs[0].scenario}"
+    raise_all([f"{name} has no effect with {cause}. Leave it out." for name, cause in idle.items()])
+
+
+def check_scoring(card: Card, inputs: Sequence[Path], reference: Path | None, fps: float | None) -> None:
+    if reference and (card.units or card.config.model.input != "contrast"):
+        raise InputError("--reference has no effect: only a model with model.input=contrast reads one. Leave it out.")
+    if fps and inputs and all(map(_has_clock, [*inputs, *filter(None, [reference])])):
+        raise InputError("--fps has no effect: every input carries its own times. Leave it out.")
+
+
+def _has_clock(media: Path) -> bool:
+    from shards import units, video
+
+    try:
+        return not (units if units.holds_units(media) else video).lacks_clock(media)
+    except (InputError, OSError):
+        return False  # Reading it will say what is wrong, without stopping the other inputs.
