@@ -22,9 +22,7 @@ class Progress:
 
     step: int = 0
     best_step: int = 0
-    """That of the weights that are kept."""
-    kept_score: float | None = None
-    """Their validation CCC, which may be up to `tolerance` below the best."""
+    """That of the weights that are kept, whose score may be up to `tolerance` below the best."""
     best_score: float | None = None
     stale_rounds: int = 0
     journal_bytes: int = 0

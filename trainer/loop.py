@@ -154,7 +154,7 @@ class Trainer:
         if progress.best_score is None or score >= progress.best_score:
             progress.best_score, progress.stale_rounds = score, 0
         if score >= progress.best_score - self.config.tolerance:
-            progress.best_step, progress.kept_score = progress.step, scores["ccc"]
+            progress.best_step = progress.step
             self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
         return {f"validation/{name}": value for name, value in scores.items()}
 

@@ -135,7 +135,8 @@ def _finish(trainer: Trainer, job: Job) -> None:
     if model.kind == "shallow" and model.variant == "D":
         network.fold()
     frames, bags, scores = evaluate(job, trainer.scorer, trainer.ranks)
-    scores |= {"best_step": trainer.progress.best_step, "validation_ccc": trainer.progress.kept_score}
+    kept = trainer.progress.best_step
+    scores |= {"best_step": kept, "validation_ccc": trainer.ranks.first(lambda: RunFolder(job.out).ccc_at(kept))}
 
     if model.kind == "shallow" and model.variant != "A":
         training = trainer.data.target if network.scenario.target_labelled else trainer.data.source

@@ -96,6 +96,10 @@ class RunFolder:
         text = text[: text.rfind(b"\n") + 1]
         return [json.loads(line) for line in text.splitlines()], offset + len(text)
 
+    def ccc_at(self, step: int) -> float | None:
+        """The validation CCC of the round that ended at `step`."""
+        return {row["step"]: row["validation/ccc"] for row in self.journal()[0] if "validation/ccc" in row}.get(step)
+
 
 def claim_empty(folder: Path, ours: Mapping[str, str]) -> None:
     """Refuse a folder with anything in it but the files that a killed start left."""

@@ -26,8 +26,9 @@ def run_leg(order: dict[str, Any]) -> dict[str, Any]:
             _launch(order)
     except (InputError, OSError) as error:
         return {"error": str(error)}
-    progress = (load_checkpoint(RunFolder(job.out).checkpoints)[0] or Checkpoint()).progress
-    return {"score": progress.kept_score or 0.0, "steps": progress.step}
+    folder = RunFolder(job.out)
+    progress = (load_checkpoint(folder.checkpoints)[0] or Checkpoint()).progress
+    return {"score": folder.ccc_at(progress.best_step) or 0.0, "steps": progress.step}
 
 
 def _launch(order: dict[str, Any]) -> None:
