@@ -10,7 +10,7 @@ from shards.format import Shard, ShardSet
 from shards.recording import Frozen
 from trainer.card import Card
 from trainer.config import Config
-from trainer.folds import Fold, split
+from trainer.folds import Fold, split, usable_source
 from trainer.labels import LabelReader
 from trainer.levels import Levels
 from trainer.scenarios import SCENARIOS
@@ -97,9 +97,7 @@ def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Seri
     if shards.manifest.units != target.manifest.units:
         raise InputError(f"{job.source}: its action units are not those of {job.target}. Export both with one tool.")
     reader = LabelReader.of(shards, config.source)
-    # Someone filmed for both sets must not come back in through the source.
-    people = frozenset(shards.subjects) - job.fold.test - job.fold.validation
-    loaded = [load_series(shard, reader, "frames", config) for shard in shards.of(people)]
+    loaded = [load_series(shard, reader, "frames", config) for shard in usable_source(shards, target, job.fold)]
     loaded = [series for series in loaded if len(series.labels())]
     if not loaded:
         raise InputError(f"{job.source}: no frame labels for '{reader.name}' outside the held-out subjects. Add some.")

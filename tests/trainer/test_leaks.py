@@ -63,13 +63,12 @@ def test_a_test_subject_does_not_come_back_through_the_source(make_job, target):
     assert {series.shard.entry.subject for series in data.source} == set("abc")
 
 
-def test_the_source_loses_whoever_shares_an_id_or_a_film_with_someone_held_out(target, tmp_path):
+def test_the_source_loses_whoever_shares_an_id_or_a_film_with_someone_held_out(make_job, tmp_path):
     recordings = takes(["É", "d ", "a", "x", "y", "z"])
     recordings["x/1"] = replace(takes("e")["e/0"], subject="x")
     recordings["y/1"] = replace(takes("b")["b/0"], subject="y")
-    source, shards = ShardSet(write_shards(tmp_path, recordings)), ShardSet(target)
-    usable = usable_source(source, shards, make_fold(shards, ["e"], ["d"]))
-    assert {shard.entry.subject for shard in usable} == {"a", "y", "z"}
+    data = load_data(make_job().model_copy(update={"source": write_shards(tmp_path / "source", recordings)}))
+    assert {series.shard.entry.subject for series in data.source} == {"a", "y", "z"}
 
 
 def test_films_are_compared_in_shards_of_the_first_format():
