@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import Self
 
 from shards.errors import InputError
 from shards.workbook import NO_VALUE, Lines, unpacked_bytes, visible_sheets
@@ -19,6 +20,7 @@ NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,4}")
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -68,8 +70,17 @@ class Sheet:
 
     place: str
     header: list[str]
-    """In lower case. Empty for a sheet without the required columns, whose cells go by their numbers from 1."""
+    """In lower case. A column without a name of its own goes by its number from 1. Empty if required ones lack."""
+    repeated: frozenset[str]
+    """The names that several columns have."""
     rows: Iterator[Row]
+
+    @classmethod
+    def of(cls, place: str, header: list[str], lines: Lines, delimiter: str) -> Self:
+        firsts = {name: at for at, name in reversed(list(enumerate(header)))}
+        names = [name if name and firsts[name] == at else str(at + 1) for at, name in enumerate(header)]
+        repeated = frozenset(name for at, name in enumerate(header) if firsts[name] != at)
+        return cls(place, names, repeated, _rows(header, names, lines, delimiter))
 
 
 def clock_seconds(text: str) -> float | None:
@@ -113,18 +124,21 @@ def read_sheets(path: Path, required: Sequence[str], renamed: Mapping[str, str])
         for title, lines in visible_sheets(path):
             header, lines = _under_header(lines, names, last_column)
             found |= bool(header)
-            yield Sheet(f"{path}, sheet '{title}'", header, _rows(header, lines, ""))
+            yield Sheet.of(f"{path}, sheet '{title}'", header, lines, "")
     else:
-        text = read_text(path)
+        text, faults = read_text(path), []
         for delimiter in DELIMITERS:
             try:
                 header, lines = _under_header(_records(path, text, delimiter), names, last_column)
-            except InputError:  # A quote that only seems open, under the wrong separator.
+            except InputError as fault:  # Perhaps a quote that only seems open, under the wrong separator.
+                faults.append(fault)
                 continue
             if found := bool(header):
                 needed = [at for at, name in enumerate(header) if any(name in either for either in names)]
-                yield Sheet(str(path), header, _rows(header, _unswallowed(path, lines, delimiter, needed), delimiter))
+                yield Sheet.of(str(path), header, _unswallowed(path, lines, delimiter, needed), delimiter)
                 break
+        if faults and not found:
+            raise faults[0]
     if not found:
         raise InputError(
             f"{path}: no header row with the columns {', '.join(renamed.get(name, name) for name in required)}"
@@ -143,16 +157,16 @@ def _under_header(lines: Lines, names: list[set[str]], last_column: int | None) 
         above.append((line, cells))
         header = [column_name(cell) for cell in cells]
         if all(either.intersection(header) for either in names):
-            return header, lines
+            return header, chain([(line, cells)], lines)  # It is checked as a row is, and skipped as a repeat.
     width = max((len(cells) for _, cells in above), default=0)
     numbers = [str(number + 1) for number in range(width)] if last_column and width >= last_column else []
     return numbers, chain(above, lines)
 
 
-def _rows(header: list[str], lines: Lines, delimiter: str) -> Iterator[Row]:
+def _rows(header: list[str], unique: list[str], lines: Lines, delimiter: str) -> Iterator[Row]:
     for line, raw in lines:
         cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
-        names = header or [str(number + 1) for number in range(len(cells))]
+        names = unique or [str(number + 1) for number in range(len(cells))]
         repeats_header = header and all(map(str.__eq__, map(column_name, cells), header)) and len(cells) > 1
         if any(cells) and not repeats_header:
             yield Row(line, dict(zip(names, cells, strict=False)), any(cells[len(names) :]), delimiter == ",")
@@ -185,9 +199,14 @@ def _unswallowed(path: Path, lines: Lines, delimiter: str, needed: list[int]) ->
     for line, cells in lines:
         if "\n" in (joined := delimiter.join(cells)) or "\r" in joined:
             parts = [part for text in joined.splitlines() if len(part := text.split(delimiter)) > needed[-1]]
-            if sum(any(NUMBER.fullmatch(part[at].strip(' "')) for at in needed) for part in parts) > 1:
+            if any(_looks_like_a_row([part[at].strip(' "') for at in needed]) for part in parts[1:]):
                 raise _open_quote(path, line)
         yield line, cells
+
+
+def _looks_like_a_row(needed: list[str]) -> bool:
+    numbers = [bool(NUMBER.fullmatch(cell)) for cell in needed]
+    return not all(numbers) and (any(numbers) or any(map(FILE_NAME.fullmatch, needed)))
 
 
 def _open_quote(path: Path, line: int) -> InputError:

@@ -13,6 +13,7 @@ from shards.tables import NUMBER
 
 FAR = 3
 """A score is far from the others when it is over this many times the size of the largest."""
+MOST_CODES = 6
 SHORTEST_TOP = 6
 """Small scores are judged as if they reached this, since most of a study may be without pain."""
 CODE = re.compile(r"(\d)\1+|9+[6-8]")
@@ -27,18 +28,21 @@ def parse_scale(text: str) -> Scale:
     raise InputError(f"--scale {text}: write the lowest possible score and then the highest, such as --scale 0:10.")
 
 
-def doubtful(scores: np.ndarray, scale: Scale | None) -> tuple[np.ndarray, str]:
-    """Which of the distinct scores are refused, with the cause and the remedy."""
-    remedy = "If it means 'missing', leave the cell empty. If it is a score, give the whole scale as --scale LOW:HIGH."
+def doubtful(scores: np.ndarray, scale: Scale | None) -> dict[float, str]:
+    """Which of the distinct scores are refused, each with the cause and the remedy."""
     if scale:
         outside = (scores < scale.low) | (scores > scale.high)
-        return scores[outside], f"is outside the scale {scale.low:g}:{scale.high:g}. {remedy}"
-    negative = _negative_codes(scores)
-    far = _far(np.setdiff1d(scores, negative))
-    causes = ["lies far from the other scores"] * bool(len(far)) + ["is negative, unlike the rest"] * bool(
-        len(negative)
-    )
-    return np.union1d(negative, far), f"{' or '.join(causes)}. {remedy}"
+        causes = {f"is outside the scale {scale.low:g}:{scale.high:g}": scores[outside]}
+    else:
+        # Each kind of code is looked for without the other, which would distort the scale.
+        negative = _negative_codes(np.setdiff1d(scores, _far(scores)))
+        causes = {
+            "is negative, unlike the rest": negative,
+            "lies far from the other scores": _far(np.setdiff1d(scores, negative)),
+        }
+    remedy = "If it means 'missing', leave the cell empty. If it is a score, give the whole scale as --scale LOW:HIGH."
+    messages = ((f"{cause}. {remedy}", refused) for cause, refused in causes.items())
+    return {score: message for message, refused in messages for score in refused.tolist()}
 
 
 def _negative_codes(scores: np.ndarray) -> np.ndarray:
@@ -47,19 +51,22 @@ def _negative_codes(scores: np.ndarray) -> np.ndarray:
     if (negative % 1).any():
         two_sided = len(negative) > 1 or np.abs(scores).max() <= 1
     else:
-        two_sided = len(negative) > 3 or len(negative) > max(1, (scores > 0).sum() / 2)
+        reach, top = -negative.min(initial=0), scores.max(initial=0)
+        balanced = len(negative) > max(1, (scores > 0).sum() / 2) and top / 2 <= reach <= max(2 * top, len(negative))
+        two_sided = len(negative) > MOST_CODES or ((len(negative) > 3 or balanced) and -negative.max() <= reach / 2)
     return negative[:0] if two_sided or len(negative) == len(scores) else negative
 
 
 def _far(scores: np.ndarray) -> np.ndarray:
     """The few values beyond a wide gap."""
     by_size = scores[np.argsort(np.abs(scores))]
-    for cut in range(max(1, len(scores) - 6), len(scores)):
+    for cut in range(max(1, len(scores) - MOST_CODES), len(scores)):
         near, far = by_size[:cut], np.abs(by_size[cut:])
-        top = max(abs(near[-1]), 1 if near.min() < 0 else SHORTEST_TOP)
+        own_scale = near.min() < 0 or ((near > 0) & (near < 1)).sum() > 1
+        top = max(abs(near[-1]), 1 if own_scale else SHORTEST_TOP)
         # Up to 100 it may be a rare high mark on a 0-100 line, unless the rest fill a short scale.
         short_scale = top <= 10 and len(near) >= 3 and (near % 5).any()
-        stray = len(far) <= 2 and (far[0] > 100 or short_scale)
+        stray = (far[0] > 100 or short_scale) if len(far) <= 2 else far[0] > 100 and np.ptp(far) < 10
         if far[0] > FAR * top and (stray or all(CODE.fullmatch(f"{size:g}") for size in far)):
             return by_size[cut:]
     return scores[:0]

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from shards.choice import parse_face
+from shards.corpora.events import Edge, event_kind, states
 from shards.corpora.locate import Locator
 from shards.corpora.scores import above_their_surroundings, doubtful
 from shards.corpora.unread import Sample, unread_times
@@ -42,6 +43,7 @@ class Video:
     facts: dict[str, str] = field(default_factory=dict)
     marks: array = field(default_factory=lambda: array("d"))
     """START, END, SCORE and PLACE for each score, in 32 bytes. A moment ends where it starts."""
+    edges: list[Edge] = field(default_factory=list)
 
     @cached_property
     def seconds(self) -> float:
@@ -132,40 +134,65 @@ class TableReader:
                 others += [(first + row.line, row) for row in islice(sheet.rows, SAMPLED_ROWS)]
         for place, row in others:
             self._check_unheaded(place, row, locator)
+        for video in self.videos.values():
+            self._pair_edges(video)
 
     def _read_sheet(self, sheet: Sheet, first: int, locator: Locator, main: bool) -> None:
         names = _names(sheet, self.reading.columns)
+        trusted = "" in (self.reading.columns.get("start"), self.reading.columns.get("end"))
+        unread = [] if trusted else [name for name in sheet.header if name not in names.values()]
         samples: dict[str, list[tuple[Row, Video, float]]] = {"": [], names.get("time", ""): []}
         for theirs in sheet.rows:
             cells = {ours: theirs.cells.get(name, "") for ours, name in names.items()}
-            if not (cells["video"] or cells["score"] or theirs.surplus):
-                continue  # REDCap gives a person's other forms rows of their own.
-            row, place, video = (
-                Row(theirs.line, cells, theirs.surplus, theirs.commas_separate),
-                first + theirs.line,
-                None,
-            )
-            for step in ("video", "facts", "score"):
-                try:
-                    if step == "video":
-                        row.check_width()
-                        video = self._video(locator.find(row["video"]), place, main)
-                    elif step == "facts" and main:
-                        self._note_facts(row, video)
-                    elif step == "score" and not row.surplus and row["score"]:
-                        score, (start_s, end_s) = row.number("score"), _span(row)
-                        if video:
-                            _note_score(video, start_s, end_s, score, place)
-                        if video and not row["start"]:
-                            alike = samples[names["time"] if start_s == end_s else ""]
-                            alike += [(theirs, video, score)] * (len(alike) < SAMPLED_ROWS)
-                except ValueError as error:
-                    self.refuse(place, error)
-        for video in self.videos.values() if "duration" in names else ():
-            video.marks = array("d", _without_stops(video.table()).tobytes())
-        if main and "" not in (self.reading.columns.get("start"), self.reading.columns.get("end")):
-            for time, rows in samples.items():
-                self._check_unread(sheet, first, set(names.values()), time, rows)
+            row, place = Row(theirs.line, cells, theirs.surplus, theirs.commas_separate), first + theirs.line
+            event = event_kind(map(theirs.cells.get, unread)) if unread and names.keys() & {"start", "time"} else ""
+            # REDCap gives a person's other forms rows of their own, and an event log has other behaviours.
+            if not (cells["score"] or theirs.surplus or (cells["video"] and not event)):
+                continue
+            video = self._video_of(row, place, locator, main)
+            try:
+                if row.surplus or not row["score"]:
+                    continue
+                score, (start_s, end_s) = row.number("score"), _span(row, event)
+                if video and event in ("start", "stop") and "start" not in names:
+                    video.edges.append(Edge(start_s, event == "start", score, place))
+                elif video and not (event == "stop" and start_s == end_s):  # Its start has said how long it lasts.
+                    _note_score(video, start_s, end_s, score, place)
+                if video and main and unread and not row["start"] and not event:
+                    alike = samples[names["time"] if start_s == end_s else ""]
+                    alike += [(theirs, video, score)] * (len(alike) < SAMPLED_ROWS)
+            except ValueError as error:
+                self.refuse(place, error)
+        for time, rows in samples.items():
+            self._check_unread(sheet, first, set(names.values()), time, rows)
+
+    def _video_of(self, row: Row, place: int, locator: Locator, main: bool) -> Video | None:
+        """The video and the subject are checked apart, so that one attempt shows the problems of both."""
+        video = None
+        try:
+            row.check_width()
+            video = self._video(locator.find(row["video"]), place, main)
+        except ValueError as error:
+            self.refuse(place, error)
+        try:
+            if main:
+                self._note_facts(row, video)
+        except ValueError as error:
+            self.refuse(place, error)
+        return video
+
+    def _pair_edges(self, video: Video) -> None:
+        for edge, stop in states(video.edges):
+            try:
+                if not stop:
+                    raise ValueError(
+                        f"the score {edge.score:g} {'starts but never stops' if edge.starts else 'stops unstarted'}. "
+                        "Add the other row. If each row labels one moment, add --column start= with nothing after it."
+                    )
+                _note_score(video, edge.time_s, stop.time_s, edge.score, edge.place)
+            except ValueError as error:
+                self.refuse(edge.place, error)
+        video.edges.clear()
 
     def _video(self, media: Path, place: int, may_be_new: bool) -> Video:
         key = _key(media)
@@ -190,17 +217,14 @@ class TableReader:
     def _check_unread(
         self, sheet: Sheet, first: int, read: set[str], time: str, rows: list[tuple[Row, Video, float]]
     ) -> None:
-        if not set(sheet.header) - read:
-            return
         samples = [
             Sample(row, video.place, video.facts.get("subject", ""), video.counted_seconds, score)
             for row, video, score in rows
         ]
         if timed := unread_times(sheet.header, read, samples, time):
-            row = next(sample.row for sample in samples if sample.row.cells.get(timed[-1]))
-            held = " and ".join(f"'{name}' ({row.cells.get(name)})" for name in timed)
-            ours = ["time"] if len(timed) == 1 else ["start", "duration" if "duration" in timed[1] else "end"]
-            options = " ".join(f'--column {one}="{name}"' for one, name in zip(ours, timed, strict=True))
+            row = max((sample.row for sample in samples), key=lambda row: all(map(row.cells.get, timed.values())))
+            held = " and ".join(f"'{name}' ({row.cells.get(name)})" for name in timed.values())
+            options = " ".join(f'--column {one}="{name}"' for one, name in timed.items())
             raise InputError(
                 f"{self.where(first + row.line)}: what is in {held} looks like a time in the video, but the score "
                 f"would cover {'one moment' if time else 'the whole video'}. To read it, add {options} or the like. "
@@ -238,10 +262,11 @@ class TableReader:
                 raise InputError(f"{path}: no column '{theirs}' for '{ours}'. Did you mean '{nearest(theirs, known)}'?")
         tables = [video.table() for video in self.videos.values()]
         scores = np.unique(np.concatenate([[], *(np.unique(marks[:, SCORE]) for marks in tables)]))
-        refused, cause = doubtful(scores, self.reading.scale)
+        causes = doubtful(scores, self.reading.scale)
+        refused = np.array(list(causes))
         for marks in tables:
             for score, place in marks[np.isin(marks[:, SCORE], refused), SCORE:]:
-                self.refuse(place, f"the score {score:g} {cause}")
+                self.refuse(place, f"the score {score:g} {causes[score]}")
             for earlier, later in _conflicts(marks):
                 self.refuse(
                     later[PLACE],
@@ -265,17 +290,19 @@ def _names(sheet: Sheet, renamed: dict[str, str]) -> dict[str, str]:
         names.pop("end", None)
     if "duration" not in given and ("end" in names or "start" not in names):
         names.pop("duration", None)  # It may be the video's.
-    if twice := [name for name in names.values() if sheet.header.count(name) > 1]:
+    if twice := [name for name in names.values() if name in sheet.repeated]:
         raise InputError(f"{sheet.place}: two columns are named '{twice[0]}'. Rename one.")
     if len({"end", "duration"} & names.keys()) != int("start" in names):
         raise InputError(
             f"{sheet.place}: it needs a 'start' column with either an 'end' or a 'duration', or none of them. "
-            f"It has {', '.join(filter(None, sheet.header))}. Say which is which with --column OURS=THEIRS."
+            f"It has {', '.join(sheet.header)}. Say which is which with --column OURS=THEIRS."
         )
     return names
 
 
-def _span(row: Row) -> tuple[float, float]:
+def _span(row: Row, event: str) -> tuple[float, float]:
+    if event == "point" and row["start"]:
+        return (row.seconds("start"),) * 2
     if row["start"] or row["end"] or row["duration"]:
         start_s = row.seconds("start")
         if "duration" in row.cells:
@@ -297,14 +324,6 @@ def _note_score(video: Video, start_s: float, end_s: float, score: float, place:
             f"the label reaches {end_s:g} s, but {video.media.name} lasts {video.seconds:.2f} s. Correct the time."
         )
     video.marks.extend((start_s, end_s, score, place))
-
-
-def _without_stops(marks: np.ndarray) -> np.ndarray:
-    """The Observer repeats a state where it stops, with no duration. It rounds times and durations separately."""
-    moments = marks[:, START] == marks[:, END]
-    ends = {(round(100 * end_s), score) for end_s, score in marks[~moments, END:PLACE].tolist() if end_s < math.inf}
-    at_an_end = [any((round(100 * at_s) + slip, score) in ends for slip in (-1, 0, 1)) for _, at_s, score, _ in marks]
-    return marks[~(moments & np.array(at_an_end, bool))]
 
 
 def _conflicts(marks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -127,6 +127,12 @@ def scored(scores):
         "-9 -1 0 1 2 3 4 5",
         "-99 0 50",
         "-999 -.5 -.1 .3",
+        "995 996 997 0 3 6",
+        "-7 -8 -9 0 3 6",
+        "-1 -2 0 2 6",
+        "-99 -2 -1 0 1 2",
+        "99 -5 -3 -1 0 2 5",
+        "9 0 .2 .8 1",
     ],
 )
 def test_a_code_for_missing_is_no_score(folder, scores):
@@ -173,6 +179,20 @@ def test_a_stray_quote_swallows_no_row(folder, later, separator):
         read_form(folder, text.replace(",", separator))
 
 
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        (1, 'video,subject,score,"notes\nb.mp4,p,1,x\nc.mp4,q,2,y'),
+        (1, 'video,subject,score,"notes\nb.mp4,p,1,x"\nc.mp4,q,2,y'),
+        (2, 'video,subject,score,notes\nb.mp4,p,1,"x\nc.mp4,q,,y"'),
+        (2, 'notes,video,subject,score\n"x,b.mp4,p,1\ny",c.mp4,q,2'),
+    ],
+)
+def test_a_stray_quote_is_found_wherever_it_opens(folder, line, text):
+    with pytest.raises(InputError, match=f"line {line}: a quote opens"):
+        read_form(folder, text)
+
+
 def test_a_quoted_note_may_have_lines_and_commas(folder):
     text = 'notes,video,subject,score\n"first,\nthen, ""ouch"", and, so, on" ,b.mp4,p,2\n,c.mp4,q,"3"'
     assert intervals(read_form(folder, text)) == [((0, None, 2),), ((0, None, 3),)]
@@ -197,6 +217,19 @@ def with_columns(header, first, second, videos="c d"):
         ("Abschnitt", "0:01-0:02", "0:00-0:01"),
         ("pain_onset,duration", "2,1", "1,1"),
         ("frame", "12", "40"),
+        ("inizio,note,fine", "1,x,2", "0,y,2"),
+        ("Anfang,Dauer", "2,0.5", "0.5,1"),
+        ("Anfang,Länge", "20,60", "400,30", "long longer"),
+        ("trial_von,trial_bis", "1,2", "0,2"),
+        ("tijd", "0.5", "2.4"),
+        ("in,out", "00:00:01:05,00:00:02:10", "00:00:00:05,00:00:02:10"),
+        ("de,à", "0m1s,0m2s", "PT0S,PT2S"),
+        ("alku,loppu", "500,1500", "700,2000"),
+        ("od,do", "25,50", "0,70"),
+        ("开始,结束", "1秒,2秒", "0秒,2秒"),
+        ("interval", "1 to 2", "0 to 2"),
+        (",", "1,2", "0,2"),
+        ("Zeit,Zeit", "1,2", "0,2"),
     ],
     ids=lambda columns: columns[0],
 )
@@ -219,11 +252,19 @@ def test_times_under_any_name_do_not_become_whole_video_scores(folder, columns):
         ("start_time,end_time", "09:30:00,09:45:00", "14:15:00,14:30:00"),
         ("redcap_repeat_instance,sex,pain_complete", "1,0,2", "1,1,2"),
         ("age_group,notes", "18-30,slept 2 h", "31-50,"),
+        ("fps,frames", "25,75", "25,75"),
+        ("width,height", "720,1280", "720,1280"),
+        ("hr,spo2,temp", "70,97,36.6", "65,98,37.2"),
+        ("confidence", "0.9", "0.2"),
     ],
     ids=lambda columns: columns[0],
 )
 def test_other_columns_are_not_questioned(folder, columns, videos):
     assert intervals(read_form(folder, with_columns(*columns, videos))) == [((0, None, 1),), ((0, None, 2),)]
+
+
+def test_other_ratings_of_long_videos_are_not_questioned(folder):
+    assert read_form(folder, with_columns("pain_rest,pain_moving", "1,6", "0,8", "long longer")).recordings
 
 
 def test_a_time_among_intervals_is_one_moment(folder):
@@ -259,6 +300,17 @@ EXPORTS = {
         "p,T:/Coding/b.mp4,No focal subject,2,STATE,3.000,5.000,2.000\n",
         "subject=Observation id|video=Media file|score=Modifiers|start=Start (s)|end=Stop (s)",
     ),
+    "BORIS, tabular": (
+        "Observation id\tp\n\nPlayer #1\tb.mp4\n\nTime\tMedia file path\tTotal length\tSubject\tModifier 1\tStatus\n"
+        "1.000\tb.mp4\t75.0\tp\t4\tSTART\n2.000\tb.mp4\t75.0\tnurse\t\tPOINT\n3.000\tb.mp4\t75.0\tp\t2\tSTART\n"
+        "3.000\tb.mp4\t75.0\tp\t4\tSTOP\n5.000\tb.mp4\t75.0\tp\t2\tSTOP\n",
+        "video=Media file path|score=Modifier 1",
+    ),
+    "Observer, without durations": (
+        "Time_Relative_hmsf;Observation;Subject;Modifier_1;Event_Type\n00:00:01.000;b;p;4;State start\n"
+        "00:00:03.000;b;p;4;State stop\n00:00:03.000;b;p;2;State start\n00:00:05.000;b;p;2;State stop\n",
+        "time=Time_Relative_hmsf|video=Observation|score=Modifier_1",
+    ),
     "Observer": (
         "Time_Relative_sf;Duration_sf;Observation;Subject;Modifier_1;Event_Type\n"
         "1;2;b;p;4;State start\n3,001;0;b;p;4;State stop\n3;2;b;p;2;State start\n5;0;b;p;2;State stop\n",
@@ -272,6 +324,19 @@ def test_other_tools_exports_read_without_editing(folder, tool):
     text, pairs = EXPORTS[tool]
     expected = read_form(folder, "video,subject,start,end,score\nb.mp4,p,1,3,4\nb.mp4,p,3,5,2")
     assert read_form(folder, text, columns=parse_columns(pairs.split("|"))) == expected
+
+
+def test_a_point_event_labels_one_moment(folder):
+    text = "video,subject,score,Behavior type,start,end\nb.mp4,p,4,STATE,1.0,3.0\nb.mp4,p,3,POINT,2.5,2.5"
+    label = read_form(folder, text).recordings[0].labels["score"]
+    assert (label.intervals, label.times_s, label.values) == (((1, 3, 4),), (2.5,), (3,))
+
+
+@pytest.mark.parametrize("events", ["START", "STOP", "START START STOP", "STOP START"])
+def test_a_state_needs_both_of_its_rows(folder, events):
+    text = "video,subject,score,time,status\n" + "".join(f"b.mp4,p,4,{i},{e}\n" for i, e in enumerate(events.split()))
+    with pytest.raises(InputError, match=r"line 2: the score 4 (starts|stops)"):
+        read_form(folder, text)
 
 
 def test_two_files_of_another_machine_do_not_become_one(folder):
