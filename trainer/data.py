@@ -1,4 +1,4 @@
-"""The data that training may see. It is built without opening any test subject's files."""
+"""The data that training may see. A test subject's films are only compared with the source's, to keep copies out."""
 
 from dataclasses import dataclass
 from pathlib import Path
