@@ -14,6 +14,8 @@ from shards.errors import InputError
 VERSION = 1
 KEPT = 2
 PARTS = ("model", "optimizer", "best")
+NAMES = f"{'[0-9]' * 8}-{'[0-9a-f]' * 16}.safetensors"
+"""A step and a checksum. Any other file in the folder is the user's."""
 
 
 @dataclass
@@ -77,4 +79,4 @@ def _parse(path: Path, content: bytes) -> Checkpoint | None:
 
 
 def _newest_first(folder: Path) -> list[Path]:
-    return files.visible(folder, "*.safetensors")[::-1]
+    return files.visible(folder, NAMES)[::-1]

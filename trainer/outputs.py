@@ -41,9 +41,8 @@ class Outputs:
         receipts.check(
             names.episodes, names.scores, *[names.video] * (self.video or self.page), *[names.page] * self.page
         )
-        receipts.remove(
-            names.page, names.video, names.episodes
-        )  # However this ends, they must not outlive their scores.
+        # However this ends, they must not outlive their scores.
+        receipts.remove(names.page, names.video, names.episodes)
         with receipts.writing(names.scores) as path:
             write_csv(path, COLUMNS, zip(*columns, strict=True))
         episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())

@@ -87,6 +87,15 @@ def test_runs_and_studies_leave_a_file_that_was_put_in_their_folder(make_job, tm
             write_table(tmp_path / "scores", Table(["a"], [[1]]))
 
 
+def test_a_users_file_among_the_checkpoints_is_neither_pruned_nor_set_aside(make_job):
+    train_leg(job := make_job("round_steps=1"), join(launched=False), 1)
+    mine = [job.out / "checkpoints" / name for name in ("0 copy.safetensors", "keep.safetensors")]
+    for path in mine:
+        path.write_bytes(MINE)
+    fit(job)
+    assert [path.read_bytes() for path in mine] == [MINE, MINE]
+
+
 def test_a_rerun_removes_its_old_page_and_video_even_in_a_version_1_folder(face_run, clip, tmp_path):
     wince("predict", face_run, clip, "--out", tmp_path, "--page")
     shutil.rmtree(tmp_path / RECEIPTS)
