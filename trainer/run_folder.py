@@ -54,7 +54,7 @@ class RunFolder:
         data = {"target": job.target} | ({"source": job.source} if job.source and uses_source else {})
         record = {
             "subjects": job.fold.model_dump(),
-            "data": {role: ShardSet(folder).checksums() for role, folder in data.items()},
+            "data": {role: fingerprint(folder) for role, folder in data.items()},
         }
         if (self.path / RECORD).is_file():
             stored = self.read(RECORD)
@@ -99,6 +99,14 @@ class RunFolder:
     def ccc_at(self, step: int) -> float | None:
         """The validation CCC of the round that ended at `step`."""
         return {row["step"]: row["validation/ccc"] for row in self.journal()[0] if "validation/ccc" in row}.get(step)
+
+
+def fingerprint(folder: Path) -> dict[str, str]:
+    """What training takes from a shard folder. `--scale` changes what the weights mean, and no recording's checksum."""
+    shards = ShardSet(folder)
+    scales = shards.manifest.scales if shards.manifest.layout == "table" else {}
+    declared = {f"{name} --scale": f"{one.low:g}:{one.high:g}" for name, one in scales.items() if one.high is not None}
+    return shards.checksums() | declared
 
 
 def claim_empty(folder: Path, ours: Mapping[str, str]) -> None:

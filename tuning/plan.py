@@ -12,6 +12,7 @@ from trainer.config import Config
 from trainer.data import Job
 from trainer.folds import Fold, make_fold, match_subjects
 from trainer.names import METRICS_FILE
+from trainer.run_folder import fingerprint
 from trainer.scenarios import SCENARIOS
 from trainer.unread import check_training
 from tuning.search import Search
@@ -95,7 +96,7 @@ class Study:
             "trials": self.trials,
             "halving": self.halving,
             "space": {key: repr(distribution) for key, distribution in self.space.items()},
-            "data": {role: ShardSet(folder).checksums() for role, folder in data.items()},
+            "data": {role: fingerprint(folder) for role, folder in data.items()},
         }
 
     def _search(self, row: str, fold_name: str, config: Config) -> Search:

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wince as api
+from shards.errors import InputError
 from shards.format import LABELS, MANIFEST, ShardSet
 from shards.recording import Scale
 from tests.conftest import fit, same
@@ -67,7 +68,9 @@ def test_a_declared_scale_is_open_at_its_own_top_and_nowhere_below(make_job, tmp
     assert cost_of_overshooting(5) > 0 == cost_of_overshooting(10)
 
 
-@pytest.mark.parametrize(("shift", "ends"), [(3, {"low": 0, "high": 10}), (-2, {"low": -5, "high": 5}), (-2, {})])
+@pytest.mark.parametrize(
+    ("shift", "ends"), [(2, {"low": 0, "high": 10}), (3, {}), (-2, {"low": -5, "high": 5}), (-2, {})]
+)
 def test_the_lowest_bags_are_calm_only_at_the_bottom_of_the_scale(make_job, tmp_path, shift, ends):
     target = shards_on(tmp_path, lambda y: y + shift, **ends)
     sampler = Sampler(load_data(make_job("scenario=weak", "bag.frames=64", "loss.ceiling=0", target=target)), 4)
@@ -83,7 +86,8 @@ def test_levels_map_back_and_a_signed_scale_keeps_its_zero(low, length, declared
     labels = np.linspace(low, low + length, 7)
     levels = Levels.of(Scale(low=low, high=low + length) if declared else Scale(), labels)
     np.testing.assert_allclose(levels.to_scores(levels.to_levels(labels)), labels, atol=1e-9)
-    assert levels.to_scores(0) == (0 if low < 0 < low + length else low) and levels.top >= labels.max()
+    keeps_zero = low < 0 < low + length or (low > 1 and not declared)
+    assert levels.to_scores(0) == (0 if keeps_zero else low) and levels.top >= labels.max()
 
 
 @pytest.mark.parametrize("scenario", ["uda", "source"])
@@ -106,3 +110,11 @@ def test_a_version_1_run_ends_on_the_map_that_it_was_trained_on(make_job, tmp_pa
     (job.out / "run.json").write_text(json.dumps(record))
     fit(job)
     assert read_card(job.out).levels.ends == (0, 6) and len(pd.read_csv(job.out / "predictions.csv")) == 128
+
+
+def test_a_run_does_not_resume_on_another_scale(make_job, tmp_path):
+    job = make_job("scenario=weak", target=shards_on(tmp_path, lambda y: y))
+    train_leg(job, join(launched=False), 3)
+    shards_on(tmp_path, lambda y: y, low=0, high=10)
+    with pytest.raises(InputError, match="--scale: was absent, now 0:10"):
+        fit(job)
