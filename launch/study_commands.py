@@ -80,7 +80,8 @@ def study(
         space=make_space(resolved, search or (), fixed) if trials > 1 else {},
         halving=halving is not False,
     )
-    plan.check_effect(fixed, bool(search))
+    if not (out / studies.RECORD).is_file():  # A study that has begun accepts only the settings that began it.
+        plan.check_effect(fixed, bool(search))
     resources = Resources(address=address, devices=devices, parallel=parallel)
     if dry_run:
         studies.dry_run(plan, resources, say)

@@ -25,11 +25,13 @@ def train(
     from shards.format import ShardSet
     from trainer.config import load_config, parse_pairs
     from trainer.folds import make_fold
+    from trainer.run_folder import RunFolder
     from trainer.unread import check_training
 
     resolved = load_config(config, settings or ())
     fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups))
-    check_training([resolved], parse_pairs(settings or ()), source, bool(fold.validation))
+    if RunFolder(out).version > 1:  # An older run resumes with the command that began it.
+        check_training([resolved], parse_pairs(settings or ()), target, source, bool(fold.validation))
 
     from trainer import run
     from trainer.data import Job

@@ -18,7 +18,6 @@ from trainer.data import Job
 from trainer.metrics import Scores
 from trainer.names import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
 from trainer.scenarios import SCENARIOS
-from trainer.unread import unread_keys
 
 VERSION = 2
 MOST_DIFFERENCES = 8
@@ -59,8 +58,7 @@ class RunFolder:
         if (self.path / RECORD).is_file():
             stored = self.read(RECORD)
             was = load_config(str(self.path / CONFIG)).flat() | flatten({key: stored.get(key) for key in record})
-            unread = dict.fromkeys(unread_keys(job.config))
-            refuse_changes(self.path, was | unread, job.config.flat() | flatten(record) | unread)
+            refuse_changes(self.path, was, job.config.flat() | flatten(record))
         else:
             claim_empty(self.path, {CONFIG: job.config.to_yaml()})
             files.write(self.path / CONFIG, job.config.to_yaml())

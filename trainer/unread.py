@@ -1,12 +1,14 @@
 """Settings and options that would have no effect. Whoever typed one expects another result, so it is an error."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from shards.errors import InputError, raise_all
+from shards.format import ShardSet
 from trainer.card import Card
 from trainer.config import Config
+from trainer.labels import LabelReader
 from trainer.scenarios import SCENARIOS
 
 I3D_KEYS = "decoder model.size model.width model.weights model.input model.norm model.blocks model.bands model.time_*"
@@ -39,10 +41,34 @@ def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
     }
 
 
-def check_training(configs: Sequence[Config], keys: Iterable[str], source: Path | None, validated: bool) -> None:
+def _cause_in_data(key: str, config: Config, folders: Mapping[str, Path | None]) -> str | None:
+    """Some keys are read only for some labels."""
+    section, _, name = key.partition(".")
+    if name == "quantise" and (folder := folders[section]):
+        shards = ShardSet(folder)
+        if not shards.manifest.scales[LabelReader.of(shards, getattr(config, section)).name].levels:
+            return f"{folder}, whose scores are never quantised"
+    if section == "bag" and (folder := folders["target"]):
+        shards = ShardSet(folder)
+        name = LabelReader.of(shards, config.target).name
+        labels = [shard.labels[name] for shard in shards.shards if name in shard.labels]
+        if all(label.intervals or not label.times_s for label in labels):
+            return f"{folder}, whose bags are its labelled intervals"
+    return None
+
+
+def check_training(
+    configs: Sequence[Config], keys: Iterable[str], target: Path, source: Path | None, validated: bool
+) -> None:
     """Each key that was typed, and the source, must matter to one of the runs of a command."""
-    unread = [unread_keys(config, validated) for config in configs]
-    idle = {key: unread[0][key] for key in keys if all(key in one for one in unread)}
+    unread, folders = [unread_keys(config, validated) for config in configs], {"target": target, "source": source}
+    idle = {}
+    for key in keys:
+        causes = (
+            own.get(key) or _cause_in_data(key, config, folders) for config, own in zip(configs, unread, strict=True)
+        )
+        if (first := next(causes)) and all(causes):
+            idle[key] = first
     if source and not any(SCENARIOS[config.scenario].source for config in configs):
         idle["--source"] = f"scenario={configs[0].scenario}"
     raise_all([f"{name} has no effect with {cause}. Leave it out." for name, cause in idle.items()])

@@ -60,9 +60,8 @@ class Study:
             if all(key in changes for changes in self.rows.values()):
                 raise InputError(f"{key} has no effect: `wince study {self.kind}` sets it for each row. Leave it out.")
         configs = [one for changes in self.rows.values() for one in corners(self.config.changed(changes), self.space)]
-        check_training(
-            configs, [*fixed, *self.space], self.source, any(fold.validation for fold in self.folds.values())
-        )
+        validated = any(fold.validation for fold in self.folds.values())
+        check_training(configs, [*fixed, *self.space], self.target, self.source, validated)
         if searched and self.trials <= (given := len(first_trials(self.config, self.space))):
             raise InputError(f"--search has no effect on the first {given} trials. Set --trials above {given}.")
 

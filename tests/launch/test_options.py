@@ -1,14 +1,17 @@
 """An option that would have no effect is an error."""
 
 import shlex
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from shards.errors import InputError
+from shards.format import ShardSet
 from tests.commands import ROOT
 from tests.conftest import fit, same, wince
-from tests.makers import encode, takes
+from tests.makers import encode, takes, write_shards
 from trainer.config import load_config
 from trainer.scenarios import SCENARIOS
 from trainer.unread import check_training, unread_keys
@@ -22,6 +25,7 @@ V1 = ROOT / "tests/formats/v1"
         ("train scenario=weak --source S", "--source"),
         ("train scenario=weak lambda.ceiling=0.5", "lambda.ceiling"),
         ("train scenario=target 'bag={frames: 8}'", "bag.frames"),
+        ("train scenario=weak target.quantise=false", "target.quantise"),
         ("train model.kernel=5", "model.kernel"),
         ("train scenario=weak --train '*' patience=2", "patience"),
         ("train --test a --test b", "--test"),
@@ -72,8 +76,21 @@ def test_the_keys_that_are_refused_change_no_weight(make_job, scenario):
     assert changes and same(fit(job), fit(make_job(f"scenario={scenario}", "steps=2", *changes)))
 
 
-def test_a_key_that_one_run_of_a_study_reads_is_accepted():
+def test_bags_that_a_table_fixes_take_no_length(tmp_path):
+    recordings = {name: replace(take, intervals=[(0, 1, take.truth.max())]) for name, take in takes("abc").items()}
+    target = write_shards(tmp_path / "shards", recordings)
+    with pytest.raises(InputError, match=r"bag\.frames has no effect.*intervals"):
+        wince("train", "--config", "small", "--target", target, "--out", tmp_path, "scenario=weak", "bag.frames=8")
+
+
+def test_a_version_1_run_resumes_with_the_idle_option_that_began_it(tmp_path):
+    out, shards = shutil.copytree(V1 / "units/run", tmp_path / "run"), V1 / "units/shards"
+    data = ["--target", shards, "--test", ShardSet(shards).subjects[-1], "--source", shards]
+    assert "Resuming" in wince("train", "--config", out / "config.yaml", *data, "--out", out)
+
+
+def test_a_key_that_one_run_of_a_study_reads_is_accepted(target):
     weak, wsda = (load_config("small", [f"scenario={name}"]) for name in ("weak", "wsda"))
-    check_training([weak, wsda], ["lambda.ceiling", "loss.calm"], Path("source"), validated=True)
+    check_training([weak, wsda], ["lambda.ceiling", "loss.calm"], target, Path("source"), validated=True)
     with pytest.raises(InputError, match="scenario=weak"):
-        check_training([weak], ["loss.calm"], None, validated=True)
+        check_training([weak], ["loss.calm"], target, None, validated=True)
