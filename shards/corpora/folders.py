@@ -27,7 +27,8 @@ def find_folder(root: Path, *names: str) -> Path | None:
 
 
 def need_folder(root: Path, *names: str) -> Path:
-    folder = find_folder(root, *names)
+    """By the first of the names that is there."""
+    folder = next(filter(None, (find_folder(root, name) for name in names)), None)
     if folder is None:
         raise InputError(f"{root}: no {' or '.join(names)} folder in it. Name the folder that you unpacked into.")
     return folder

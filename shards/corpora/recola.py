@@ -1,4 +1,4 @@
-"""RECOLA, as first released (six raters) or as in AVEC 2015 and 2016 (a gold standard in ARFF)."""
+"""RECOLA, as first released (six raters) or as in AVEC 2015, 2016 and 2018 (a gold standard in ARFF)."""
 
 from pathlib import Path
 
@@ -7,11 +7,14 @@ from shards.errors import InputError
 from shards.recording import Corpus, Label, Reading, Recording, Scale
 
 DIMENSIONS = ("valence", "arousal")
+VIDEOS = ("RECOLA-Video-recordings", "recordings_video", "recordings")
+RATINGS = ("emotional_behaviour", "ratings_gold_standard", "gs_1", "gs_created", "individual", "labels")
+"""The best first. AVEC 2018's labels/ may hold its baseline's gold standard, one made again, and the raters' own."""
 
 
 def read(root: Path, reading: Reading) -> Corpus:
-    videos = need_folder(root, "RECOLA-Video-recordings", "recordings_video")
-    ratings = need_folder(root, "emotional_behaviour", "ratings_gold_standard")
+    videos = need_folder(root, *VIDEOS)
+    ratings = need_folder(root, *RATINGS)
     clocks = find_folder(root, "recordings_video_frame_time")
     folders = {name: folder for name in DIMENSIONS if (folder := find_folder(ratings, name))}
     recordings = []

@@ -85,6 +85,17 @@ def test_avec_recola_joins_labels_by_time_not_by_row(tmp_path):
     assert np.isnan(unlabelled).all()
 
 
+@pytest.mark.parametrize(("gold", "expected"), [("gs_1", 0.25), ("gs_created", 0.25), (None, 0.5)])
+def test_avec_2018_recola_takes_the_gold_standard_before_the_raters(tmp_path, gold, expected):
+    put(tmp_path / "recordings/video/dev_1.mp4")
+    put(tmp_path / "features/video/AU/dev_1.arff")
+    put(tmp_path / "labels/individual/valence/dev_1.csv", "time;FM1;FM2\n0;0;1\n")
+    if gold:
+        put(tmp_path / f"labels/{gold}/valence/dev_1.arff", "@relation GOLDSTANDARD\n\n@data\n\ndev_1,0,0.25\n")
+    (recording,) = READERS["recola"](tmp_path, Reading()).recordings
+    assert recording.labels["valence"].values == (expected,)
+
+
 def test_biovid_parts_share_their_people(tmp_path):
     header = "subject_id\tsubject_name\tclass_id\tclass_name\tsample_id\tsample_name\n"
     for part, videos in (("PartA", "video/video"), ("PartB", "video")):
