@@ -1,0 +1,161 @@
+"""The lines of an action-unit table, as they come, gathered into frames with their times."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from shards.errors import InputError
+from shards.tables import DELIMITERS, HEADER_WITHIN, column_name
+from shards.unit_tools import Cells, Face, Layout, layout_of, number
+
+USUAL_FPS = (25, 30, 24, 50, 60, 15, 20, 10, 12, 100, 120, 30000 / 1001, 24000 / 1001, 60000 / 1001)
+STOPPED_AFTER = 3
+"""A clock that shows one time for this many frames from the start is none."""
+
+
+class NoClock(InputError):
+    """The table can be read only with a frame rate."""
+
+
+@dataclass(slots=True)
+class Frame:
+    number: int
+    time_s: float
+    faces: list[Face] = field(default_factory=list)
+    again: bool = False
+    """More rows of a frame that has already been handed on."""
+
+
+class FrameReader:
+    """`fps` overrides the table's times."""
+
+    def __init__(self, name: str, fps: float | None) -> None:
+        self.name, self.fps = name, fps
+        self.layout: Layout | None = None
+        self.picture: tuple[float, float] | None = None
+        self.line = self.count = 0
+        self.first = self.last = Frame(-1, 0)
+        self.open: Frame | None = None
+        self.stamp, self.rank, self.crowded = "", math.nan, False
+
+    def feed(self, lines: Iterable[str]) -> Iterator[Frame]:
+        """The last frame waits for more rows only in a table that has had several for one frame."""
+        for line in lines:
+            self.line += 1
+            try:
+                if self.layout is None:
+                    self._try_header(line)
+                elif line.strip(" \r\n" + self.delimiter) and line.strip() != self.header:
+                    yield from self._parse(self.layout, self.split(line))
+            except (ValueError, csv.Error) as error:
+                raise InputError(f"{self.name}, line {self.line}: {error}. Export it again.") from None
+        if not self.crowded:
+            yield from self._hand_on()
+
+    def close(self) -> Iterator[Frame]:
+        if not self.count:
+            raise self._no_table()
+        if self.count > 1 and self.last.time_s == self.first.time_s:
+            raise self._no_clock()
+        yield from self._hand_on()
+
+    def split(self, line: str) -> list[str]:
+        if '"' in line:
+            return next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        return line.split(self.delimiter)
+
+    def infer_fps(self, lines: Iterable[str]) -> float | None:
+        """py-feat writes floor(frame / fps) as MM:SS, so every row bounds the rate."""
+        assert self.layout
+        low, high, at = 0.0, math.inf, self.layout.at
+        for cells in map(self.split, lines) if {"frame", "approx_time"} <= at.keys() else ():
+            clock = len(cells) >= self.layout.width and re.search(r"(\d+):(\d+)", cells[at["approx_time"]])
+            if clock and (frame := re.fullmatch(r"\s*(\d+)([.,]0*)?\s*", cells[at["frame"]])):
+                seconds = 60 * int(clock[1]) + int(clock[2])
+                low = max(low, int(frame[1]) / (seconds + 1))
+                high = min(high, int(frame[1]) / seconds if seconds else math.inf)
+        usual = [fps for fps in USUAL_FPS if low < fps <= high]
+        if usual and max(usual) < 1.002 * min(usual):
+            return usual[0]
+        return (low + high) / 2 if low < high < 1.01 * low else None
+
+    def _no_clock(self) -> NoClock:
+        return NoClock(f"{self.name}: the table's times do not give its frame rate. Pass --fps.")
+
+    def _no_table(self) -> InputError:
+        return InputError(f"{self.name}: no rows of action units. Give a table from OpenFace, py-feat or LibreFace.")
+
+    def _try_header(self, line: str) -> None:
+        self.header, self.delimiter = line.strip(), max(DELIMITERS, key=line.count)
+        self.layout = layout_of({column_name(cell.lstrip("\ufeff")): i for i, cell in enumerate(self.split(line))})
+        if self.layout is None and self.line > HEADER_WITHIN:
+            raise self._no_table()
+
+    def _hand_on(self) -> Iterator[Frame]:
+        frame, self.open = self.open, None
+        if frame:
+            yield frame
+
+    def _parse(self, layout: Layout, cells: Cells) -> Iterator[Frame]:
+        if len(cells) < layout.width or "".join(cells[layout.width :]).strip():
+            raise ValueError(f"{len(cells)} cells where the header has {layout.width}")
+        stamp = "" if layout.clock is None else cells[layout.clock].strip()
+        rank = math.nan if layout.rank is None else number(cells[layout.rank])
+        if layout.frame is None:
+            frame = float(self.last.number + (not (rank > self.rank and stamp == self.stamp)))
+        elif not math.isfinite(frame := number(cells[layout.frame])) or frame < 0:
+            raise ValueError("the frame's number is missing")
+        same = int(frame) == self.last.number and stamp == self.stamp
+        self.stamp, self.rank = stamp, rank
+        if same:
+            self.crowded = True
+            self.open = self.open or Frame(self.last.number, self.last.time_s, again=True)
+        else:
+            yield from self._hand_on()
+            self._begin(layout, int(frame), stamp)
+            self.picture = self.picture or layout.picture(cells)
+        assert self.open
+        if face := layout.face(cells, self.last.faces):
+            self.open.faces.append(face)
+
+    def _begin(self, layout: Layout, frame: int, stamp: str) -> None:
+        time_s = round(self._time_s(layout, frame, stamp), 6)
+        if time_s < self.last.time_s:
+            raise ValueError("time runs backwards; the table must hold one video, in order")
+        self.open = self.last = Frame(frame, time_s)
+        self.first = self.first if self.count else self.last
+        self.count += 1
+        if self.count == STOPPED_AFTER and time_s == 0:
+            raise self._no_clock()
+
+    def _time_s(self, layout: Layout, frame: int, stamp: str) -> float:
+        if self.fps:
+            from_one = layout.units.tool == "openface" and (self.first.number if self.count else frame) > 0
+            return (frame - from_one) / self.fps
+        time_s = number(stamp)
+        if math.isnan(time_s) and not self.count:
+            raise self._no_clock()
+        if not 0 <= time_s < math.inf:
+            raise ValueError("the frame's time is missing")
+        if layout.clock == layout.at.get("frame_time_in_ms"):
+            # Despite that name, LibreFace has written seconds since September 2024. No frame lasts 2 s, or under 2 ms.
+            return time_s / 1000 if time_s > 2 * frame else time_s
+        if layout.frame is None and self.count > 1:
+            return self._unrounded(time_s, stamp)
+        return time_s
+
+    def _unrounded(self, time_s: float, stamp: str) -> float:
+        """SEWA writes some rows to four digits, so that past 100 s five frames share a time, and it can step back.
+
+        Such a row is put one frame after the last, as far as its digits allow.
+        """
+        if "e" not in stamp.lower():
+            return time_s
+        period_s = (self.last.time_s - self.first.time_s) / (self.count - 1)
+        slack_s = 10.0 ** int(Decimal(stamp.replace(",", ".")).as_tuple().exponent) / 2
+        if 2 * slack_s < period_s or not time_s:
+            return time_s
+        return min(max(self.last.time_s + period_s, time_s - slack_s), time_s + slack_s)
