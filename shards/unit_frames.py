@@ -135,9 +135,10 @@ class FrameReader:
         if self.fps:
             from_one = layout.units.tool == "openface" and (self.first.number if self.count else frame) > 0
             return (frame - from_one) / self.fps
-        time_s = number(stamp)
-        if math.isnan(time_s) and not self.count:
+        if layout.clock is None:
             raise self._no_clock()
+        if math.isnan(time_s := number(stamp)) and not self.last.time_s:
+            return 0  # An empty column is a clock that stands still.
         if not 0 <= time_s < math.inf:
             raise ValueError("the frame's time is missing")
         if layout.clock == layout.at.get("frame_time_in_ms"):

@@ -59,7 +59,7 @@ class People:
         """Give each face to the nearest track that can reach it, or to a new one."""
         faces, found = _without_twins(frame.faces), dict[Track, Face]()
         present = [track for track in self.tracks if frame.again and track.ended == frame.number]
-        if len(faces) + len(present) > 1 and any(face.box is None and face.face_id is None for face in faces):
+        if sum(one.box is None and one.face_id is None for one in list[Face | Track]([*faces, *present])) > 1:
             raise InputError(
                 f"{self.name}: frame {frame.number} has several faces, and no box or face_id tells them apart. "
                 "Export every column."
@@ -75,7 +75,7 @@ class People:
             if at in left and self.tracks[which] not in found:
                 found[self.tracks[which]] = left.pop(at)
         for face in left.values():
-            found[self._new_track([*present, *found])] = face
+            found[self._new_track(face, [*present, *found])] = face
         for track, face in found.items():
             track.ended = self.latest = frame.number
             track.time_s, track.face_id, track.frames = frame.time_s, face.face_id, track.frames + 1
@@ -152,14 +152,14 @@ class People:
             return math.inf
         return moved + grown + ABSENT * (track.ended < self.latest) + OTHER_ID * (track.face_id != face.face_id)
 
-    def _new_track(self, present: list[Track]) -> Track:
+    def _new_track(self, face: Face, present: list[Track]) -> Track:
         absent = [track for track in self.tracks if track not in present]
         if len(self.tracks) >= MOST_TRACKS and absent:  # False detections would fill the memory of a long stream.
             self.tracks.remove(forgotten := min(absent, key=lambda track: track.frames))
             forgotten.after.clear()
             for track in forgotten.beside:
                 track.beside.discard(forgotten)
-        unplaced = sorted((track for track in absent if not track.box), key=lambda track: -track.ended)
+        unplaced = sorted((track for track in absent if not (track.box or face.box)), key=lambda track: -track.ended)
         self.tracks.append(Track(after=unplaced))
         return self.tracks[-1]
 

@@ -139,6 +139,11 @@ def test_a_visitor_who_walks_past_the_hidden_patient_is_not_scored(tmp_path):
     assert brow(track) == [1 if PATIENT in faces else None for faces in frames]
 
 
+def test_a_row_without_its_box_costs_only_that_frame(tmp_path):
+    frames = [[("", 100, 1), VISITOR], *[[PATIENT, VISITOR]] * 3, *[[PATIENT]] * 4]
+    assert brow(read(tmp_path, placed_table("py-feat", frames), fps=25)) == [None] + [1] * 7
+
+
 def test_a_face_found_twice_is_one_person(tmp_path):
     track = read(tmp_path, placed_table("py-feat", [[PATIENT, (405, 104, 1)]] * 4 + [[(405, 104, 1)]] * 4), fps=25)
     assert track.face.all() and track.people == 1
