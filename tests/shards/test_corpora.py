@@ -73,7 +73,7 @@ def test_avec_recola_joins_labels_by_time_not_by_row(tmp_path):
     root = tmp_path / "avec"
     for name in ("dev_1", "test_1"):
         encode(root / f"recordings_video/{name}.mp4", BLACK)
-    put(root / "recordings_video_frame_time/dev_1.csv", "frame;time\n1;0\n2;0.04\n3;0.2\n4;0.24\n5;0.4\n")
+    put(root / "recordings_video_frame_time/dev_1.csv", "frame;time\n1;0\n2;0.04\n3;0.2\n4;0.24\n5;0.8\n")
     rows = "".join(f"dev_1,{i * 0.04:.2f},{i / 100}\n" for i in range(60))
     put(
         root / "ratings_gold_standard/valence/dev_1.arff", f"@relation x\n@attribute frameTime numeric\n\n@data\n{rows}"
