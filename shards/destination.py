@@ -7,22 +7,28 @@ from shards import files
 from shards.errors import InputError
 from shards.format import INDEX, LABELS, MANIFEST, TAR, Manifest, read_manifest
 from shards.inspection import SHEET
+from shards.receipts import RECEIPTS
 
 STEM = r"(\w+-)?[0-9a-f]{10}"
 WRITTEN = "|".join([*(STEM + re.escape(suffix) for suffix in (TAR, INDEX, LABELS)), *map(re.escape, (MANIFEST, SHEET))])
-OURS = re.compile(rf"{WRITTEN}|\.({WRITTEN}){re.escape(files.PARTIAL)}|\.lock")
+OURS = re.compile(rf"{WRITTEN}|\.({WRITTEN}){re.escape(files.PARTIAL)}|\.lock|{re.escape(RECEIPTS)}")
 LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|lost\+found")
 
 
 def earlier_manifest(out: Path) -> Manifest | None:
     """That of the last run that finished. Without one, the folder may hold only what a killed run leaves."""
-    if (out / MANIFEST).exists():
-        return read_manifest(out)
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: it is a file. Name a new or empty folder.")
-    if others := sorted(
-        path.name for path in out.glob("*") if not (OURS.fullmatch(path.name) or LITTER.fullmatch(path.name))
-    ):
+    names = sorted(path.name for path in out.glob("*"))
+    others = [name for name in names if not (OURS.fullmatch(name) or LITTER.fullmatch(name))]
+    try:
+        if (out / MANIFEST).exists():
+            return read_manifest(out)
+    except InputError:
+        if own_files(out, TAR):  # Otherwise the file is someone else's, and they must not be told to delete it.
+            raise
+        others.append(MANIFEST)
+    if others:
         raise InputError(f"{out}: it holds other files, such as {others[0]}. Choose a new or empty folder.")
     return None
 

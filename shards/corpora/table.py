@@ -21,7 +21,7 @@ from shards.corpora.unread import Sample, unread_times
 from shards.errors import MOST_PROBLEMS_SHOWN, InputError, nearest, raise_all
 from shards.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale, lies_outside
 from shards.subjects import person, respelled
-from shards.tables import NUMBER, Row, Sheet, column_name, read_sheets
+from shards.tables import HEADER_WITHIN, NUMBER, Row, Sheet, column_name, read_sheets
 from shards.units import holds_units, read_units
 from shards.video import LONGEST_S, images_in, lacks_clock, measure_duration
 
@@ -124,16 +124,16 @@ class TableReader:
         self.problems.append((place, f"{self.where(place)}: {cause}") if shown else (math.inf, ""))
 
     def read(self, path: Path, required: Sequence[str]) -> None:
-        locator, others = Locator(path.parent), list[tuple[int, Row]]()
+        locator, others = Locator(path.parent), dict[int, list[Row]]()
         for sheet in read_sheets(path, required, self.reading.columns):
             first = len(self.sheets) * LINES
             self.sheets.append(sheet)
             if sheet.header:
                 self._read_sheet(sheet, first, locator, main="subject" in required)
             else:
-                others += [(first + row.line, row) for row in islice(sheet.rows, SAMPLED_ROWS)]
-        for place, row in others:
-            self._check_unheaded(place, row, locator)
+                others[first] = list(islice(sheet.rows, SAMPLED_ROWS))
+        for first, rows in others.items():
+            self._check_unheaded(first, rows, locator)
         for video in self.videos.values():
             self._pair_edges(video)
 
@@ -231,12 +231,20 @@ class TableReader:
                 "If it is no such time, add --column start= with nothing after the sign."
             )
 
-    def _check_unheaded(self, place: int, row: Row, locator: Locator) -> None:
-        """A sheet of notes is no loss. One with a number beside a video that no other sheet has is."""
-        for cell in row.cells.values() if any(map(NUMBER.fullmatch, row.cells.values())) else ():
-            with suppress(ValueError):
-                if "." in cell and (media := locator.find(cell)).is_file() and _key(media) not in self.videos:
-                    self.refuse(place, f"it names {cell}, but the sheet lacks the header. Add one, or hide the sheet.")
+    def _check_unheaded(self, first: int, rows: list[Row], locator: Locator) -> None:
+        """Notes on known videos, under a header of their own, are no loss. Other numbers beside a video are."""
+        ours = {self.reading.columns.get(name) or name for name in ("score", "start")}
+        of_scores = any(column_name(cell) in ours for row in rows[:HEADER_WITHIN] for cell in row.cells.values())
+        for row in rows:
+            for cell in row.cells.values() if any(map(NUMBER.fullmatch, row.cells.values())) else ():
+                with suppress(ValueError):
+                    named = "." in cell and (media := locator.find(cell)).is_file()
+                    if named and (of_scores or row is rows[0] or _key(media) not in self.videos):
+                        self.refuse(
+                            first + row.line,
+                            f"it names {cell}, but the sheet lacks the others' header. Add it, or hide the sheet.",
+                        )
+                        return
 
     def check_nesting(self) -> None:
         for video in self.videos.values():

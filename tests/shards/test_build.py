@@ -80,13 +80,25 @@ def test_other_shards_and_other_files_are_never_replaced(clinic, tmp_path):
         wince(*clinic[:3], tmp_path)
 
 
-@pytest.mark.parametrize("name", ["holiday.tar", ".git/HEAD", ".notes.partial", "mine.labels.json", "code/build.py"])
+@pytest.mark.parametrize(
+    "name", ["holiday.tar", ".git/HEAD", ".notes.partial", "mine.labels.json", "manifest.json", "code/build.py"]
+)
 def test_a_folder_with_anything_of_the_users_is_refused(clinic, tmp_path, name):
     (path := tmp_path / "out" / name).parent.mkdir(parents=True)
     path.write_text("mine")
     with pytest.raises(InputError, match=f"other files, such as {name.split('/')[0]}"):
         wince(*clinic)
     assert path.read_text() == "mine" and len(list((tmp_path / "out").iterdir())) == 1
+
+
+def test_shards_whose_manifest_was_deleted_are_reused(clinic, tmp_path):
+    wince(*clinic)
+    wince("inspect", tmp_path / "out")
+    (tmp_path / "out/manifest.json").write_text("{")
+    with pytest.raises(InputError, match="Delete it"):
+        wince(*clinic)
+    (tmp_path / "out/manifest.json").unlink()
+    assert "1 unchanged" in wince(*clinic)
 
 
 def test_a_rerun_keeps_the_scale_and_the_users_files(clinic, tmp_path):

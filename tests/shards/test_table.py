@@ -407,15 +407,25 @@ def test_a_workbook_reads_as_its_visible_sheets_with_their_merged_cells(folder):
         change,
         draft=[HEADER, ["b.mp4", "p", 0, 1, 9]],
         east=[HEADER, ["b.mp4", "p", 0, 1, 1], [None, None, 1, 2, 2]],
+        films=[["video", "subject", "fps"], ["b.mp4", "p", 25]],
         ages=[["subject", "age"], ["p", 54], ["d", 61]],
         west=[["score", "subject", "video", "check"], [3, "q", "c.mp4", "=1+1"]],
     )
     assert intervals(read(path, Reading())) == [((0, 1, 1), (1, 2, 2)), ((0, None, 3),)]
 
 
-def test_a_sheet_of_scores_without_the_header_is_not_dropped(folder):
-    path = workbook(folder, east=[HEADER, ["b.mp4", "p", 0, 1, 1]], west=[["c.mp4", "q", 0, 1, 3]])
-    with pytest.raises(InputError, match=r"sheet 'west', line 1: it names c\.mp4"):
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["b.mp4", "p", 1, 2, 3]],
+        [["film", "who", "pain"], ["c.mp4", "q", 3]],
+        [["video", "start", "end", "score"], ["b.mp4", 1, 2, 3]],
+        [["video", "subject", "start", "end", "pain"], ["b.mp4", "p", 1, 2, 3]],
+    ],
+)
+def test_a_sheet_of_scores_without_the_header_is_not_dropped(folder, rows):
+    path = workbook(folder, east=[HEADER, ["b.mp4", "p", 0, 1, 1]], west=rows)
+    with pytest.raises(InputError, match=rf"sheet 'west', line {len(rows)}: it names [bc]\.mp4"):
         read(path, Reading())
 
 
