@@ -43,6 +43,8 @@ def read(root: Path, reading: Reading) -> Corpus:
         stimuli = find_folder(part, "stimulus")
         recordings += _read_sessions(part, stimuli) if stimuli else _read_clips(part)
     kept = [one for one in recordings if not (reading.expressive_only and one.subject in UNEXPRESSIVE)]
+    if reading.expressive_only and recordings and len(kept) == len(recordings):
+        raise InputError(f"--expressive-only has no effect: {root} holds none of those 20 people. Leave it out.")
     return Corpus(recordings=kept, scales={"heat": Scale(low=0, high=4, classes=True)})
 
 

@@ -23,7 +23,7 @@ from shards.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale
 from shards.subjects import person, respelled
 from shards.tables import HEADER_WITHIN, NUMBER, Row, Sheet, column_name, read_sheets
 from shards.units import holds_units, read_units
-from shards.video import LONGEST_S, images_in, lacks_clock, measure_duration
+from shards.video import LONGEST_S, images_in, lacks_clock, measure_duration, read_frames
 
 COLUMNS = ("video", "subject", "start", "end", "duration", "time", "score", "group", "face")
 NEEDED = ("video", "subject", "score")
@@ -48,19 +48,15 @@ class Video:
     @cached_property
     def seconds(self) -> float:
         with suppress(InputError):  # Sharding reports it, and still finishes the other videos.
-            if self.media.is_file() and not holds_units(self.media) and not lacks_clock(self.media):
-                return measure_duration(self.media)
-        return LONGEST_S
-
-    @cached_property
-    def counted_seconds(self) -> float:
-        """Also for media whose length is not known until they are read."""
-        with suppress(InputError):
             if holds_units(self.media):
-                return float(read_units(self.media, fps=self.fps).times_s[-1]) + 1 / IMAGE_FPS
+                times_s = read_units(self.media, self.facts.get("face", ""), self.fps).times_s
+                return float(times_s[-1] + np.diff(times_s[-2:]).max(initial=1 / IMAGE_FPS))
             if self.media.is_dir():
                 return len(images_in(self.media)) / (self.fps or IMAGE_FPS)
-        return self.seconds
+            if lacks_clock(self.media):
+                return sum(1 for _ in read_frames(self.media)) / self.fps if self.fps else LONGEST_S
+            return measure_duration(self.media)
+        return LONGEST_S
 
     def table(self) -> np.ndarray:
         return np.frombuffer(self.marks).reshape(-1, 4)
@@ -218,8 +214,7 @@ class TableReader:
         self, sheet: Sheet, first: int, read: set[str], time: str, rows: list[tuple[Row, Video, float]]
     ) -> None:
         samples = [
-            Sample(row, video.place, video.facts.get("subject", ""), video.counted_seconds, score)
-            for row, video, score in rows
+            Sample(row, video.place, video.facts.get("subject", ""), video.seconds, score) for row, video, score in rows
         ]
         if timed := unread_times(sheet.header, read, samples, time):
             row = max((sample.row for sample in samples), key=lambda row: all(map(row.cells.get, timed.values())))
@@ -250,7 +245,7 @@ class TableReader:
         for video in self.videos.values():
             marks = video.table()
             moments = marks[:, START] == marks[:, END]
-            if moments.all():
+            if moments.all() or len(marks) == 1:
                 continue
             # An interval's end is exclusive, so a moment there lies outside it.
             ends_s = np.where(moments, np.nextafter(marks[:, END], math.inf), marks[:, END].clip(max=video.seconds))
@@ -329,7 +324,8 @@ def _span(row: Row, event: str) -> tuple[float, float]:
 def _note_score(video: Video, start_s: float, end_s: float, score: float, place: int) -> None:
     if end_s < math.inf and lies_outside(start_s if start_s < end_s else 0, end_s, video.seconds):
         raise ValueError(
-            f"the label reaches {end_s:g} s, but {video.media.name} lasts {video.seconds:.2f} s. Correct the time."
+            f"the label reaches {end_s:g} s, but {video.media.name} lasts {video.seconds:.2f} s. "
+            "Correct the time. It is in seconds, not frames or milliseconds."
         )
     video.marks.extend((start_s, end_s, score, place))
 

@@ -172,6 +172,14 @@ def test_an_option_without_an_effect_is_refused(clinic, tmp_path):
             wince(*command, option, value)
 
 
+def test_leaving_out_people_who_are_not_there_is_refused(tmp_path):
+    for name, text in (("video/071309_w_21.mp4", ""), ("stimulus/071309_w_21.csv", "time\tlabel\n10000000\t4\n")):
+        (tmp_path / "PartC" / name).parent.mkdir(parents=True)
+        (tmp_path / "PartC" / name).write_text(text)
+    with pytest.raises(InputError, match="--expressive-only has no effect"):
+        wince("shard", "biovid", tmp_path, tmp_path / "out", "--expressive-only")
+
+
 def test_fps_times_a_stream_without_a_clock(clinic, tmp_path):
     encode(tmp_path / "a.mjpeg", np.zeros((50, 32, 32, 3), np.uint8), codec="mjpeg", pixels="yuvj420p")
     for fps, seconds in ((["--fps", "5"], 10), (["--fps", "10"], 5), ([], 2)):

@@ -468,6 +468,20 @@ def test_a_row_costs_little_memory(folder):
     assert peak < 200 * rows
 
 
+@pytest.mark.parametrize(("media", "fps"), [("c.mp4", None), ("units.csv", None), ("frames", 10), ("bare.mjpeg", 10)])
+def test_frame_numbers_do_not_pass_for_seconds(folder, media, fps):
+    units = "".join(f"{i + 1},{i / 10},0.9,1,{i % 5}\n" for i in range(30))
+    (folder / "units.csv").write_text(f"frame,timestamp,confidence,success,AU04_r\n{units}")
+    encode(folder / "bare.mjpeg", np.zeros((30, 16, 16, 3), np.uint8), codec="mjpeg", pixels="yuvj420p")
+    (folder / "frames").mkdir(exist_ok=True)
+    for i in range(30):
+        (folder / f"frames/{i}.png").touch()
+    text = f"video,subject,time,score\n{media},p,1,0\n{media},p,"
+    assert read_form(folder, text + "2.9,1", fps=fps).recordings
+    with pytest.raises(InputError, match=r"line 3: .* lasts 3\.00 s.*not frames"):
+        read_form(folder, text + "29,1", fps=fps)
+
+
 def test_frame_labels_join_their_video(folder):
     (folder / "frames.csv").write_text("video,time,score\nb.mp4,1,2\nb.mp4,0,4\n")
     label = read_form(folder, CLEAN, frame_labels=folder / "frames.csv").recordings[1].labels["score"]
