@@ -217,13 +217,15 @@ class TableReader:
             Sample(row, video.place, video.facts.get("subject", ""), video.seconds, score) for row, video, score in rows
         ]
         if timed := unread_times(sheet.header, read, samples, time):
-            row = max((sample.row for sample in samples), key=lambda row: all(map(row.cells.get, timed.values())))
-            held = " and ".join(f"'{name}' ({row.cells.get(name)})" for name in timed.values())
-            options = " ".join(f'--column {one}="{name}"' for one, name in timed.items())
+            row = max((sample.row for sample in samples), key=lambda row: all(map(row.cells.get, timed)))
+            held = ", ".join(f"'{name}' ({row.cells.get(name)})" for name in timed)
+            start, end = (f'"{name}"' for name in timed) if len(timed) == 2 else ("NAME", "NAME")
+            options = f"--column start={start} --column end={end} (duration= for a length)"
+            options = f'--column time="{timed[0]}"' if len(timed) == 1 else options
             raise InputError(
                 f"{self.where(first + row.line)}: what is in {held} looks like a time in the video, but the score "
-                f"would cover {'one moment' if time else 'the whole video'}. To read it, add {options} or the like. "
-                "If it is no such time, add --column start= with nothing after the sign."
+                f"would cover {'one moment' if time else 'the whole video'}. Say which column is which, as in "
+                f"{options}. If it is no such time, add --column start= with nothing after the sign."
             )
 
     def _check_unheaded(self, first: int, rows: list[Row], locator: Locator) -> None:

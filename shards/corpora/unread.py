@@ -75,22 +75,23 @@ class Column:
         return factor * float(np.nanmin(self.values)) <= self.largest
 
 
-def unread_times(header: list[str], read: set[str], samples: list[Sample], time: str = "") -> dict[str, str]:
-    """Our name and theirs for the columns that seem to hold times. Samples that are moments have theirs in `time`."""
+def unread_times(header: list[str], read: set[str], samples: list[Sample], time: str = "") -> list[str]:
+    """The columns that seem to hold times. Samples that are moments have theirs in column `time`."""
     if not samples:
-        return {}
+        return []
     seconds = np.array([sample.seconds for sample in samples])
     names = [name for name in header if name not in read or name == time]
     columns = [column for name in names if (column := _column(name, samples, seconds))]
+    timed = set()
     for (first, start), (second, other) in permutations(enumerate(columns), 2):
-        if not time or start.name == time:
-            lasts = other.name.startswith("duration") and _fits(other, seconds) and (time or MOMENT.search(start.name))
-            if not lasts and _bound_intervals(start, other, seconds, adjacent=abs(first - second) == 1):
-                return {"start": start.name, "end": other.name}
-            if lasts or (second == first + 1 and _last_within(start, other, seconds)):
-                return {"start": start.name, "duration": other.name}
-    moments = (column for column in columns if not time and _marks_moments(column, samples, seconds))
-    return next(({"time": column.name} for column in moments), {})
+        if (not time or start.name == time) and (
+            _bound_intervals(start, other, seconds, adjacent=abs(first - second) == 1)
+            or (second == first + 1 and _last_within(start, other, seconds))
+            or (time and other.name.startswith("duration") and _fits(other, seconds))
+        ):
+            timed |= {start.name, other.name}
+    timed |= {column.name for column in columns if not time and _marks_moments(column, samples, seconds)}
+    return [name for name in names if name in timed]
 
 
 def _column(name: str, samples: list[Sample], seconds: np.ndarray) -> Column | None:

@@ -263,6 +263,12 @@ def test_other_columns_are_not_questioned(folder, columns, videos):
     assert intervals(read_form(folder, with_columns(*columns, videos))) == [((0, None, 1),), ((0, None, 2),)]
 
 
+def test_among_several_time_columns_none_is_suggested(folder):
+    text = with_columns("Time offset (s),Coding duration,Start (s),Stop (s)", "0,2.5,0.5,2", "0,1.5,1,2")
+    with pytest.raises(InputError, match=r"'start \(s\)'.*'stop \(s\)'.*start=NAME"):
+        read_form(folder, text)
+
+
 def test_other_ratings_of_long_videos_are_not_questioned(folder):
     assert read_form(folder, with_columns("pain_rest,pain_moving", "1,6", "0,8", "long longer")).recordings
 
