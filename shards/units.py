@@ -121,16 +121,6 @@ def lacks_clock(media: Path) -> bool:
     return media.is_dir() or _rate(media, read_text(media).splitlines(), IMAGE_FPS) is not None
 
 
-def measure_duration(media: Path, fps: float | None = None) -> float:
-    """When the last row ends, whoever is in it."""
-    if media.is_dir():
-        return len(_coded_files(media)) / (fps or IMAGE_FPS)
-    lines = read_text(media).splitlines()
-    reader = FrameReader(str(media), _rate(media, lines, fps))
-    times_s = [frame.time_s for frame in chain(reader.feed(lines), reader.close())]
-    return times_s[-1] + (float(np.median(np.diff(times_s))) if len(times_s) > 1 else 1 / IMAGE_FPS)
-
-
 def _rate(media: Path, lines: list[str], fps: float | None) -> float | None:
     """What to time the frames by. None if the table has a clock, which its first frames show."""
     reader = FrameReader(str(media), None)
@@ -143,13 +133,9 @@ def _rate(media: Path, lines: list[str], fps: float | None) -> float | None:
     return None
 
 
-def _coded_files(folder: Path) -> list[Path]:
-    return sorted(visible(folder, "*_facs.txt"), key=lambda path: (len(path.name), path.name))
-
-
 def _read_coded(folder: Path, fps: float) -> UnitTrack:
     rows: list[UnitRow] = []
-    for frame, path in enumerate(_coded_files(folder)):
+    for frame, path in enumerate(sorted(visible(folder, "*_facs.txt"), key=lambda p: (len(p.name), p.name))):
         try:
             coded = {round(float(unit)): float(level) for unit, level, *_ in map(str.split, _lines(path))}
         except ValueError:

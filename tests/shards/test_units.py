@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from shards.errors import InputError
 from shards.unit_people import MOST_TRACKS
-from shards.units import UnitParser, describe, lacks_clock, measure_duration, read_units
+from shards.units import UnitParser, describe, lacks_clock, read_units
 from tests.commands import SHARED, needs_shared
 
 
@@ -164,7 +164,6 @@ def test_a_clock_that_stands_still_gives_way_to_the_rate(tmp_path, first, stamp,
     text = "frame,timestamp,AU04_r\n" + "".join(f"{first + i},{stamp},1\n" for i in range(frames))
     np.testing.assert_allclose(read(tmp_path, text, fps=10).times_s, np.arange(frames) / 10)
     assert lacks_clock(tmp_path / "units.csv")
-    assert measure_duration(tmp_path / "units.csv", 10) == pytest.approx(frames / 10)
     for without_a_rate in (lambda: read(tmp_path, text), lambda: parse(text)):
         with pytest.raises(InputError, match="--fps"):
             without_a_rate()
