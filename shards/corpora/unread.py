@@ -17,9 +17,10 @@ from shards.tables import NUMBER, Row, clock_seconds
 EDGE = re.compile(r"(?<![a-z])(start|end|stop|begin|from|to|onset|offset)(time|frame|sec)?s?(?![a-z])")
 MOMENT = re.compile(r"(?<![a-z])(start|begin|onset|time|timestamp|frame|seconds)(time)?([\W_]+(ms|s|sec))?\W*$")
 MEASURE = re.compile(
-    r"(?<![a-z])((age|weight|height|width|bmi|dose|mg|kg|cm|sex|gender|id|instance|complete|fps|rate|bp)s?(?![a-z])"
+    r"(?<![a-z])((age|weight|height|width|bmi|dose|mg|kg|cm|sex|gender|id|instance|complete|fps|rate|bp"
+    r"|day|week|month|year|hour|site|ward)s?(?![a-z])"
     # These also begin the names of times, such as trial_von.
-    r"|(visit|session|trial|day|week|month|year|hour|site|ward|rater|no|number|score|rating|vas|nrs)s?[\W\d_]*$)"
+    r"|(visit|session|trial|rater|no|number|score|rating|vas|nrs)s?[\W\d_]*$)"
 )
 AMOUNT = r"\d+(?:[.,]\d+)?"
 UNITS_S = {

@@ -255,6 +255,7 @@ def test_times_under_any_name_do_not_become_whole_video_scores(folder, columns):
         ("fps,frames", "25,75", "25,75"),
         ("width,height", "720,1280", "720,1280"),
         ("hr,spo2,temp", "70,97,36.6", "65,98,37.2"),
+        ("days_since_surgery,ward_code", "1,2", "0.5,3"),
         ("confidence", "0.9", "0.2"),
     ],
     ids=lambda columns: columns[0],
