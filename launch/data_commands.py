@@ -72,6 +72,7 @@ def shard(
     for entry in entries:
         if 2 * entry.frames_without_face > entry.frames:
             warn(f"{entry.name}: no face in {entry.frames_without_face} of {entry.frames} frames.")
+    warn(*built.remarks)
     if built.unlisted:
         warn(f"No longer in the input, so not used, but still in {out}: {', '.join(built.unlisted)}")
     raise_all(built.failures)
@@ -89,6 +90,8 @@ def inspect(
     from shards.inspection import SHEET, draw_contact_sheet, summarise
 
     opened = ShardSet(shards)
+    if sheet and not opened.manifest.size:
+        raise InputError(f"--sheet has no effect: {shards} holds action units, which have no pictures. Leave it out.")
     summary = summarise(opened)
     if as_json:
         say(json.dumps(summary, indent=1))
@@ -102,6 +105,7 @@ def inspect(
         for name, kinds in summary["labels"].items():
             for kind, counts in kinds.items():
                 say(f"{name}, {kind} per score: " + ", ".join(f"{score}: {count}" for score, count in counts.items()))
+        warn(*summary["remarks"])
     if opened.manifest.size and (sheet or not as_json):
         draw_contact_sheet(opened, sheet or shards / SHEET)
         (warn if as_json else say)(f"Contact sheet: {sheet or shards / SHEET}")

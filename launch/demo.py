@@ -19,21 +19,17 @@ def demo(
     from shards.build import build
     from shards.drawn import draw_corpus
     from shards.recording import Reading
+    from trainer.config import load_config
+    from trainer.scenarios import SCENARIOS
     from trainer.summary import SYNTHETIC
 
+    settings = [STEPS, *(settings or ())]
+    source = out / "source" if SCENARIOS[load_config("small", settings).scenario].source else None
     say(f"{SYNTHETIC}\nDrawing videos in {out / 'videos'}")
     drawn = draw_corpus(out / "videos")
     build("table", drawn.source, out / "source", 64, Reading(synthetic=True))
     build("table", drawn.labels, out / "target", 64, Reading(synthetic=True, frame_labels=drawn.truth))
     data_commands.inspect(out / "target")
-    train.train(
-        "small",
-        out / "target",
-        out / "run",
-        out / "source",
-        drawn.test,
-        drawn.validation,
-        settings=[STEPS, *(settings or ())],
-    )
+    train.train("small", out / "target", out / "run", source, drawn.test, drawn.validation, settings=settings)
     model_commands.predict(out / "run", [str(drawn.unseen)], out / "predictions", page=True)
     say(f"Open {out / 'run/report.html'} and {out / 'predictions' / drawn.unseen.stem}.html.\n{SYNTHETIC}")

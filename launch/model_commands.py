@@ -21,7 +21,8 @@ def predict(
     inputs: Annotated[
         list[str],
         Argument(
-            metavar="INPUT...", help="Videos, image folders or unit tables; or one of -, /dev/video0, a stream's URL."
+            metavar="INPUT...",
+            help="Videos, folders or unit tables; or one of -, /dev/video0, a stream's URL.",
         ),
     ],
     out: Annotated[
@@ -42,22 +43,23 @@ def predict(
         raise InputError("Say where the results go, with --out DIR.")
     if threshold is not None and (live or not math.isfinite(threshold)):
         raise InputError("--threshold takes a score, and only files get a list of episodes. Leave it out.")
+    from shards.format import pipeline_remark
     from trainer.card import read_card
+    from trainer.footage import Reader, checked_face
+    from trainer.outputs import Outputs, predict_files, recordings_in
     from trainer.unread import check_scoring
 
-    card = read_card(run)
-    check_scoring(card, [] if live else list(map(Path, inputs)), reference, fps)
+    card, face, paths = read_card(run), checked_face(face), [] if live else recordings_in(list(map(Path, inputs)))
+    check_scoring(card, paths, reference, fps)
+    warn(*pipeline_remark(run, card.face_pipeline))
     if card.units and (video or page):
         raise InputError(f"{run}: this model reads tables, which have no pictures. Leave out --video and --page.")
     if out is None:
         _predict_live(run, inputs[0], face, reference, fps)
         return
-    from trainer.footage import Reader
-    from trainer.outputs import Outputs, predict_files
-
     reader, failures = Reader(card, face, reference, fps), []
     outputs = Outputs(out=out, threshold=threshold, video=video, page=page, reader=reader)
-    for result in predict_files(run, list(map(Path, inputs)), outputs):
+    for result in predict_files(run, paths, outputs):
         if isinstance(result, InputError):
             failures.append(str(result))
         else:
@@ -78,7 +80,7 @@ def _predict_live(run: Path, address: str, face: str, reference: Path | None, fp
     if model.card.units:
         lag_s, batches = live_units(model, sys.stdin.buffer, face, fps)  # type: ignore[arg-type]
     else:
-        lag_s, batches = live_video(model, "pipe:0" if address == "-" else address, face, reference)
+        lag_s, batches = live_video(model, "pipe:0" if address == "-" else address, face, reference, warn)
     warn(f"Lag: {lag_s:.2f} s. A frame's score is written once that much more input has arrived.")
     say(",".join(COLUMNS))
     for batch in filter(None, batches):
@@ -122,6 +124,7 @@ def explain(
     with Reader(model.card, face, reference, fps).open(media) as (footage, frames):
         if not footage.index.face.any():
             raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")
+        warn(*(f"{media}: {remark}" for remark in footage.index.remarks()))
         (stem,) = claim_stems(out, [media])
         draw = explain_units if model.card.units else explain_faces
         draw(model.scorer, footage, model.prediction(footage, frames), out, stem)

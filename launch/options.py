@@ -25,7 +25,7 @@ Fps = Annotated[
     float | None, Option(min=0.01, help="Frame rate of inputs that carry none. Image folders default to 25.")
 ]
 Face = Annotated[
-    str, Option(help="The patient's face: largest, left, right, a point in percent (30x50), or a face_id.")
+    str, Option(help="The patient's face: largest, left, right, a point in percent (30x50), a photo, or a face_id.")
 ]
 Reference = Annotated[Path | None, Option(metavar="CLIP", help="A clip of the patient at rest.")]
 

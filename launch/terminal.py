@@ -14,8 +14,9 @@ def say(text: str) -> None:
     print(text, flush=True)
 
 
-def warn(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def warn(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr, flush=True)
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

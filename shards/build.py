@@ -15,7 +15,7 @@ from shards.corpora import READERS
 from shards.destination import earlier_manifest, own_files
 from shards.errors import InputError, nearest, raise_all
 from shards.films import same_films
-from shards.format import MANIFEST, TAR, VERSION, Manifest, Shard
+from shards.format import FACE_PIPELINE, MANIFEST, TAR, VERSION, Manifest, Shard
 from shards.recording import Corpus, Reading, Recording, Scale
 from shards.subjects import respelled, respellings
 from shards.writer import UNIT_PSPI, Writer, Written
@@ -30,6 +30,7 @@ class Built:
     unlisted: list[str]
     """Tars from an earlier run that the input no longer names. They are left for the user to delete."""
     failures: list[str]
+    remarks: list[str]
 
 
 def build(layout: str, source: Path, out: Path, size: int | None, reading: Reading) -> Built:
@@ -74,13 +75,15 @@ def build(layout: str, source: Path, out: Path, size: int | None, reading: Readi
             size=face_size,
             units=usual,
             synthetic=reading.synthetic,
+            face_pipeline=FACE_PIPELINE,
             scales=corpus.scales | ({UNIT_PSPI: Scale(low=0, circular=True)} if usual else {}),
             recordings=[one.entry for one in written if one.units == usual],
         )
         files.write(out / MANIFEST, manifest.model_dump_json(indent=1))
     listed = {entry.stem for entry in manifest.recordings}
     unlisted = [tar.name for tar in own_files(out, TAR) if tar.stem not in listed]
-    return Built(manifest, sum(one.reused for one in written), unlisted, failures)
+    remarks = [f"{one.entry.name}: {remark}" for one in written for remark in one.remarks]
+    return Built(manifest, sum(one.reused for one in written), unlisted, failures, remarks)
 
 
 def _check_options(source: Path, corpus: Corpus, size: int | None, fps: float | None, faces: bool) -> None:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from shards.geometry import area
+from shards.geometry import area, overlap
 
-HELP = "largest, left, right, or a point on the face as percentages of width and height, such as 30x50"
+HELP = "largest, left, right, a point as percentages of width and height (30x50), or the path of a photo"
 POINT = re.compile(r"(\d{1,2}|100)x(\d{1,2}|100)")
 RANKS = {"largest": area, "left": lambda box: -box[0] - box[2], "right": lambda box: box[0] + box[2]}
 AS_LONG = 0.85
@@ -24,25 +25,32 @@ class Presence:
     """Where the face usually is: left, top, right and bottom."""
 
 
-def parse_face(text: str) -> str:
-    """The choice in its one spelling. Digits alone are an OpenFace `face_id`."""
+def parse_face(text: str, folder: Path = Path()) -> str:
+    """The choice in its one spelling. Digits alone are an OpenFace `face_id`; a photo is sought from `folder`."""
     face = text.lower().replace(" ", "")
-    if face and not (face in RANKS or face.isdecimal() or POINT.fullmatch(face)):
-        raise ValueError(f"'face' ({text}) is not understood. Write {HELP}.")
-    return face
+    if not face or face in RANKS or face.isdecimal() or POINT.fullmatch(face):
+        return face
+    if (photo := folder / text.replace("\\", "/")).is_file():
+        return str(photo.absolute())
+    raise ValueError(f"'face' ({text}) is not understood, and is no file. Write {HELP}.")
+
+
+def photo_of(face: str) -> Path | None:
+    return Path(face) if Path(face).is_absolute() else None
+
+
+def point_of(face: str) -> tuple[float, float] | None:
+    """In shares of the picture's width and height."""
+    return (int(point[1]) / 100, int(point[2]) / 100) if (point := POINT.fullmatch(face)) else None
 
 
 def choose_person(face: str, people: Sequence[Presence]) -> int | None:
     """By default the person in view longest, and of several such the largest. `face` may name one of RANKS."""
     least = (GLIMPSE if face else AS_LONG) * max((person.frames for person in people), default=0)
-    staying = (index for index, person in enumerate(people) if person.frames >= least)
-    return max(staying, key=lambda index: RANKS[face or "largest"](people[index].box), default=None)
-
-
-def choose(face: str, boxes: Sequence[np.ndarray], width: int, height: int) -> int | None:
-    """The index of the chosen box; None while no face is at the chosen point."""
-    if point := POINT.fullmatch(face):
-        x, y = int(point[1]) / 100 * width, int(point[2]) / 100 * height
-        return next((i for i, b in enumerate(boxes) if b[0] <= x <= b[2] and b[1] <= y <= b[3]), None)
-    rank = RANKS[face or "largest"]
-    return max(range(len(boxes)), key=lambda index: rank(boxes[index]), default=None)
+    staying = [index for index, person in enumerate(people) if person.frames >= least]
+    chosen = max(staying, key=lambda index: RANKS[face or "largest"](people[index].box), default=None)
+    if chosen is None or face not in ("left", "right"):
+        return chosen
+    # A side names a place. Someone who borrows it is not the patient for sitting a little further out.
+    there = (index for index in staying if overlap(people[index].box, people[chosen].box) > 0.2)
+    return max(there, key=lambda index: people[index].frames)

@@ -1,39 +1,120 @@
-"""The face pipeline that sharding, prediction and live scoring share: frames in, JPEG crops out."""
+"""The face pipeline that sharding, prediction and live scoring share: frames in, the patient's JPEG crops out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+import tempfile
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
 
-from shards.errors import InputError
-from shards.faces import FaceTracker
+from shards.format import Index
 from shards.geometry import MARGIN, cut, stored_side
+from shards.patient import News, Search, Watch, census
+from shards.tars import TarWriter
+from shards.tracks import Sighting
 from shards.video import read_frames
 
 QUALITY = 92
 KEPT_FACES = 64
 NO_BOX = np.full(4, np.nan)
+HELD_FRAMES = 24
 
 
 @dataclass(frozen=True)
 class Crop:
     time_s: float
     box: np.ndarray
-    pixels: np.ndarray | None
-    """RGB; None where there is no face."""
+    jpeg: bytes | None
+    """None where the patient was not seen."""
+
+    @property
+    def pixels(self) -> np.ndarray:
+        assert self.jpeg
+        return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
 
 
-def read_crops(media: Path | str, size: int, face: str, fps: float | None, threads: int = 1) -> Iterator[Crop]:
-    if face.isdecimal():
-        raise InputError(f"{media}: '{face}' is a face_id, which videos lack. Write left, right or a point.")
-    track = FaceTracker(face)
-    for time_s, image in read_frames(media, fps, threads):
-        if image is not None and (found := track(image)):
-            yield Crop(time_s, found.box, cut(image, found.pose, stored_side(size), MARGIN))
-        else:
-            yield Crop(time_s, NO_BOX, None)
+@dataclass(frozen=True)
+class Cropper:
+    size: int
+    face: str = ""
+    fps: float | None = None
+    threads: int = 1
+
+    def store(self, media: Path, file: IO[bytes], stem: str, on_frame: Callable[[], None] = lambda: None) -> Index:
+        """Who the patient is shows only at the end, so everyone's crops wait in a file without a name."""
+        search, times_s, spoiled, shape = Search(self.face, media), array("d"), 0, (1, 1)
+        places, boxes = array("q"), array("f")
+
+        def keep(sightings: list[Sighting]) -> None:
+            for seen in sightings:
+                places.extend((seen.frame, seen.track, spool.tell(), spool.write(self._jpeg(seen))))
+                boxes.extend(seen.box)
+
+        with tempfile.TemporaryFile() as spool:
+            for number, (time_s, image) in enumerate(read_frames(media, self.fps, self.threads)):
+                times_s.append(time_s)
+                spoiled, shape = spoiled + (image is None), shape if image is None else image.shape[1::-1]
+                keep([] if image is None else search.push(number, image))
+                on_frame()
+            keep(search.finish())
+            spool.flush()
+            patient, others = search.choose()
+            (frames, tracks, offsets, lengths), box = np.reshape(places, (-1, 4)).T, np.reshape(boxes, (-1, 4))
+            rows, own = np.full(len(times_s), -1), np.isin(tracks, list(patient.tracks) if patient else [])
+            rows[frames[own]] = np.flatnonzero(own)
+            crops = (
+                Crop(time_s, NO_BOX, None)
+                if row < 0
+                else Crop(time_s, box[row], os.pread(spool.fileno(), lengths[row], offsets[row]))
+                for time_s, row in zip(times_s, rows, strict=True)
+            )
+            index = write_crops(file, stem, crops, stored_side(self.size))
+        others = [person for person in others if not patient or not person.fleeting]
+        portraits = to_jpeg(np.hstack([person.portrait for person in others])) if others else b""
+        return replace(
+            index,
+            followed=census([patient] if patient else [], shape),
+            others=census(others, shape),
+            portraits=np.frombuffer(portraits, np.uint8),
+            spoiled=np.array([spoiled]),
+        )
+
+    def follow(self, address: Path | str) -> Iterator[tuple[Crop, News]]:
+        """The frames as they arrive. One without the patient waits a little, in case a search finds them in it."""
+        watch, held = Watch(Search(self.face, address)), dict[int, tuple[float, list[Sighting]]]()
+
+        def release(number: int) -> tuple[Crop, News]:
+            time_s, faces = held.pop(number)
+            own = next(filter(watch.is_patient, faces), None)
+            return Crop(time_s, own.box, self._jpeg(own)) if own else Crop(time_s, NO_BOX, None), watch.take_news()
+
+        for number, (time_s, image) in enumerate(read_frames(address, self.fps)):
+            held[number] = time_s, []
+            for seen in () if image is None else watch.push(number, image):
+                if seen.frame in held:
+                    held[seen.frame][1].append(seen)
+            found = any(map(watch.is_patient, held[number][1]))
+            yield from map(release, list(held)[: None if found else -HELD_FRAMES])
+        yield from map(release, list(held))
+
+    def _jpeg(self, seen: Sighting) -> bytes:
+        return to_jpeg(cut(seen.image, seen.pose, stored_side(self.size), MARGIN))
+
+
+def write_crops(file: IO[bytes], stem: str, crops: Iterable[Crop], side: int) -> Index:
+    tar, median, blank = TarWriter(file, stem, ".jpg"), MedianFace(), to_jpeg(np.zeros((side, side, 3), np.uint8))
+    times_s, boxes = array("d"), array("f")
+    for crop in crops:
+        times_s.append(crop.time_s)
+        boxes.extend(crop.box)
+        tar.add(crop.jpeg or blank)
+        median.add(crop)
+    box = np.array(boxes).reshape(-1, 4)
+    return tar.close(np.array(times_s), ~np.isnan(box[:, 0]), box, median.jpeg())
 
 
 def to_jpeg(pixels: np.ndarray, quality: int = QUALITY) -> bytes:
@@ -48,12 +129,12 @@ class MedianFace:
         self.kept: list[np.ndarray] = []
         self.seen, self.spacing = 0, 1
 
-    def add(self, pixels: np.ndarray) -> None:
-        if self.seen % self.spacing == 0:
-            self.kept.append(pixels)
+    def add(self, crop: Crop) -> None:
+        if crop.jpeg and self.seen % self.spacing == 0:
+            self.kept.append(crop.pixels)
             if len(self.kept) == KEPT_FACES:
                 self.kept, self.spacing = self.kept[::2], 2 * self.spacing
-        self.seen += 1
+        self.seen += bool(crop.jpeg)
 
     def jpeg(self) -> bytes:
         if not self.kept:

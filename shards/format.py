@@ -1,11 +1,11 @@
-"""The shard format, and reading it. docs/shards.md describes it; nothing in it can run code."""
+"""The shard format, and reading it. docs/formats.md describes it; nothing in it can run code."""
 
 import json
 import os
 import re
 import unicodedata
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -19,7 +19,10 @@ from shards.files import sha256
 from shards.recording import Frozen, Label, Scale
 from shards.units import Units
 
-VERSION = 1
+VERSION = 2
+FACE_PIPELINE = 2
+"""Raised whenever the same video may give other crops, or the same table other rows."""
+MOST_NAMED = 5
 MANIFEST = "manifest.json"
 TAR, INDEX, LABELS = ".tar", ".index.safetensors", ".labels.json"
 LABEL_FILE = TypeAdapter(dict[str, Label])
@@ -45,6 +48,7 @@ class Manifest(Frozen):
     """The side of a model's view of the face crops, or None for action units."""
     units: Units | None
     synthetic: bool
+    face_pipeline: int = 1
     scales: dict[str, Scale]
     recordings: list[Entry]
 
@@ -61,14 +65,43 @@ class Index:
     crc32: np.ndarray
     reference: np.ndarray
     """The median crop, as the bytes of a JPEG. Empty for action units, or without any face."""
+    followed: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    """A row for the patient, if found: frames in view, and the face's usual place in percent of width and height."""
+    others: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    """Such a row for everyone else. Action units give only their number, as rows of -1."""
+    portraits: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
+    """The others' heads side by side, as the bytes of a JPEG."""
+    spoiled: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    """How many frames the file's damage spoils."""
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @property
     def seconds(self) -> float:
         """The time at which the last frame ends."""
         return float(self.time_s[-1] + (np.median(np.diff(self.time_s)) if len(self.time_s) > 1 else 0.04))
+
+    def remarks(self) -> list[str]:
+        """What the user must hear about this recording."""
+        remarks, frames = [], len(self.face)
+        if spoiled := self.spoiled.item():
+            remarks.append(f"the file is damaged: {spoiled:,} of {frames:,} frames are spoiled, and get no score.")
+        others = ", ".join(f"{x}x{y} ({seen:,} frames)" for seen, x, y in self.others[:MOST_NAMED])
+        if (self.others < 0).any():
+            remarks.append(
+                f"{len(self.others) + 1} people were seen. Followed one, in {self.face.sum():,} of {frames:,} frames: "
+                "the one that `face` names, or else the longest in view."
+            )
+        elif len(self.others) and len(self.followed):
+            seen, x, y = self.followed[0]
+            remarks.append(
+                f"{len(self.others) + 1} people were seen. Followed the one at {x}x{y}, in {seen:,} of {frames:,} "
+                f"frames, and not {others}. If that is wrong, give the patient's place or photo as `face`."
+            )
+        elif len(self.others):
+            remarks.append(f"nobody clearly fits `face`, so nobody is followed. Choose one of these places: {others}.")
+        return remarks
 
     def read(self, descriptor: int, frames: np.ndarray, name: object) -> list[bytes]:
         """Those frames' samples from the open tar, each checked against its CRC."""
@@ -77,6 +110,15 @@ class Index:
         if [zlib.crc32(sample) for sample in samples] != self.crc32[frames].tolist():
             raise InputError(f"{name}: damaged (a frame's checksum is wrong). {REMEDY}")
         return samples
+
+
+def pipeline_remark(name: object, version: int) -> list[str]:
+    """Crops are framed alike in every version so far, so a difference is only said."""
+    remark = (
+        f"{name}: made by face pipeline {version}, and this wince has {FACE_PIPELINE}. It works, but the older one "
+        "may have followed the wrong person. To be sure, shard and train again."
+    )
+    return [remark] * (version != FACE_PIPELINE)
 
 
 def stem_of(name: str) -> str:

@@ -5,6 +5,7 @@ models see runs from -0.5 to 0.5.
 """
 
 import math
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -13,7 +14,6 @@ MARGIN = 1.125
 """A stored crop is this much wider than a model's view, which leaves room to shift and turn it."""
 # Eyes, nose tip and mouth corners, as x + iy.
 LANDMARKS = np.array([-0.2 - 0.14j, 0.2 - 0.14j, 0.09j, -0.165 + 0.32j, 0.165 + 0.32j])
-MOST_SAMPLES = 4
 
 
 def stored_side(size: int) -> int:
@@ -28,15 +28,19 @@ def pose_of(landmarks_52: np.ndarray) -> np.ndarray:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
 
 
+def roll_of(pose: np.ndarray) -> float:
+    return math.atan2(pose[1, 0], pose[0, 0])
+
+
 def raster(side: int, extent: float) -> np.ndarray:
     """The map from the pixels of a square picture to the `extent` of face coordinates that it covers."""
     step = extent / side
     return np.array([[step, 0, (step - extent) / 2], [0, step, (step - extent) / 2], [0, 0, 1]])
 
 
-def cut(image: np.ndarray, pose: np.ndarray, side: int, extent: float = 1.0) -> np.ndarray:
+def cut(image: np.ndarray, pose: np.ndarray, side: int, extent: float = 1.0, most_samples: int = 4) -> np.ndarray:
     """Resample a face, averaging several samples per pixel so that large faces do not alias."""
-    samples = min(MOST_SAMPLES, math.ceil(math.hypot(pose[0, 0], pose[1, 0]) * extent / side - 0.1) or 1)
+    samples = min(most_samples, math.ceil(math.hypot(pose[0, 0], pose[1, 0]) * extent / side - 0.1) or 1)
     fine = side * samples
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     matrix = (pose @ raster(fine, extent))[:2]
@@ -48,6 +52,11 @@ def overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union of two (left, top, right, bottom) boxes."""
     shared = shared_area(a, b)
     return shared / (area(a) + area(b) - shared)
+
+
+def clear_of(box: np.ndarray, others: Iterable[np.ndarray]) -> bool:
+    """Two boxes cannot both be a face in plain view if most of one lies within the other."""
+    return all(shared_area(box, other) <= 0.6 * min(area(box), area(other)) for other in others)
 
 
 def shared_area(a: np.ndarray, b: np.ndarray) -> float:

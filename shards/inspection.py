@@ -1,13 +1,14 @@
 """`wince inspect`: what a shard folder holds."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from shards.errors import InputError
-from shards.format import ShardSet
+from shards.format import Shard, ShardSet, pipeline_remark
 from shards.receipts import Receipts
 from shards.recording import Scale
 
@@ -35,6 +36,11 @@ def summarise(shards: ShardSet) -> dict[str, Any]:
         "frames_without_face": sum(entry.frames_without_face for entry in entries),
         "labels": {name: _label_counts(shards, name, scale) for name, scale in manifest.scales.items()},
         "per_subject": per_subject,
+        "face_pipeline": manifest.face_pipeline,
+        "remarks": [
+            *pipeline_remark(shards.folder, manifest.face_pipeline),
+            *(f"{shard.entry.name}: {remark}" for shard in shards.shards for remark in shard.index.remarks()),
+        ],
     }
 
 
@@ -56,21 +62,39 @@ def _histogram(values: np.ndarray, scale: Scale) -> dict[str, int]:
 
 
 def draw_contact_sheet(shards: ShardSet, path: Path) -> None:
-    """A row of evenly spaced crops per recording. Frames without a face are red."""
+    """A row of evenly spaced crops per recording, red without a face; below it, everyone who was not followed."""
     import cv2
 
     if path.suffix.lower() != ".png":
         raise InputError(f"{path}: the name must end in .png.")
-    rows = []
-    for shard in shards.shards[:: -(-len(shards.shards) // SHEET_ROWS)]:
-        frames = np.linspace(0, shard.entry.frames - 1, SHEET_COLUMNS).astype(int)
-        crops = [cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in shard.read(frames)]
-        tiles = np.stack([cv2.resize(crop, (TILE, TILE), interpolation=cv2.INTER_AREA) for crop in crops])
-        tiles[~shard.index.face[frames]] = (40, 40, 170)
-        caption = np.full((18, TILE * SHEET_COLUMNS, 3), 255, np.uint8)
-        text = f"{shard.entry.subject}   {shard.entry.name}"
-        cv2.putText(caption, text, (2, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
-        rows += [caption, np.hstack(list(tiles))]
+    spaced = set(shards.shards[:: -(-len(shards.shards) // SHEET_ROWS)])
+    crowded = set([shard for shard in shards.shards if len(shard.index.portraits)][:SHEET_ROWS])
+    rows = [row for shard in shards.shards if shard in spaced or shard in crowded for row in _sheet_rows(shard)]
     if shards.manifest.version == 1 and path == shards.folder / SHEET:
         Receipts(shards.folder).adopt([SHEET])
     Receipts(path.parent).write(path.name, cv2.imencode(".png", np.vstack(rows))[1].tobytes())
+
+
+def _sheet_rows(shard: Shard) -> Iterator[np.ndarray]:
+    import cv2
+
+    def tiles(jpeg: bytes, count: int = 1) -> np.ndarray:
+        picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+        return cv2.resize(picture, (count * TILE, TILE), interpolation=cv2.INTER_AREA)
+
+    def caption(*texts: str) -> np.ndarray:
+        strip = np.full((18, TILE * SHEET_COLUMNS, 3), 255, np.uint8)
+        for at, text in enumerate(texts):
+            cv2.putText(strip, text, (at * TILE + 2, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (0, 0, 0), 1, cv2.LINE_AA)
+        return strip
+
+    index, frames = shard.index, np.linspace(0, shard.entry.frames - 1, SHEET_COLUMNS).astype(int)
+    crops = np.stack(list(map(tiles, shard.read(frames))))
+    crops[~index.face[frames]] = (40, 40, 170)
+    yield from (caption(f"{shard.entry.subject}   {shard.entry.name}"), np.hstack(list(crops)))
+    if len(index.portraits):
+        yield caption("Not followed:", *(f"at {x}x{y}" for _, x, y in index.others))
+        strip = tiles(index.portraits.tobytes(), len(index.others))
+        yield np.pad(strip, ((0, 0), (TILE, TILE * SHEET_COLUMNS), (0, 0)), constant_values=255)[
+            :, : TILE * SHEET_COLUMNS
+        ]

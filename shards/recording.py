@@ -5,6 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+VIDEO_SUFFIXES = {
+    ".mp4", ".avi", ".mov", ".mkv", ".wmv", ".webm", ".mpg", ".m4v", ".mpeg", ".mts", ".m2ts", ".ts", ".flv", ".3gp",
+    ".ogv", ".asf", ".mxf", ".mjpeg", ".h264", ".dv", ".vob",
+}  # fmt: skip
 IMAGE_FPS = 25.0
 ROUNDING_S = 1.0  # People round the last label's time up to a whole second.
 

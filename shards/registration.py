@@ -28,6 +28,8 @@ class Template:
 
     def __init__(self, patch: np.ndarray) -> None:
         self.mean = patch[BORDER:-BORDER, BORDER:-BORDER].copy()
+        self.correction = np.eye(3)
+        """The mean correction. It is the first frame's error, so taking it out frames every track alike."""
         self.count = 0
 
     def register(self, patch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,12 +45,19 @@ class Template:
         face = cv2.warpAffine(patch, warp, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
         return TO_PATCH @ np.vstack([warp, [0, 0, 1]]) @ FROM_TEMPLATE, face
 
-    def add(self, face: np.ndarray) -> None:
-        self.count += 1
-        self.mean += (face - self.mean) / min(self.count, MEMORY)
+    def add(self, correction: np.ndarray, face: np.ndarray) -> np.ndarray:
+        """Learn from what `register` gave. Returns the correction without its mean."""
+        self.count = min(self.count + 1, MEMORY)
+        self.mean += (face - self.mean) / self.count
+        self.correction += (correction - self.correction) / self.count
+        return correction @ np.linalg.inv(self.correction)
+
+    def loosen(self) -> None:
+        """The face may be someone else's from here on: let the next few frames outweigh the past."""
+        self.count = min(self.count, 4)
 
 
-def look_of(face: np.ndarray) -> np.ndarray:
-    """A unit vector of a face's detail without its lighting; dot products measure likeness."""
+def detail_of(face: np.ndarray) -> np.ndarray:
+    """A unit vector of a registered face without its lighting. From one frame to the next it hardly changes."""
     detail = (face - cv2.GaussianBlur(face, (0, 0), 2.5)).ravel()
     return detail / (np.linalg.norm(detail) + 1e-6)

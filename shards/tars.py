@@ -4,16 +4,13 @@ import io
 import tarfile
 import zlib
 from array import array
-from collections.abc import Iterable
-from typing import IO, TYPE_CHECKING
+from dataclasses import replace
+from typing import IO
 
 import numpy as np
 
 from shards.format import Index
 from shards.units import UnitTrack
-
-if TYPE_CHECKING:
-    from shards.crops import Crop
 
 
 class TarWriter:
@@ -46,27 +43,13 @@ class TarWriter:
         )
 
 
-def write_crops(file: IO[bytes], stem: str, crops: Iterable["Crop"], side: int) -> Index:
-    from shards.crops import MedianFace, to_jpeg  # OpenCV and FFmpeg, which action units do without.
-
-    tar, median, blank = TarWriter(file, stem, ".jpg"), MedianFace(), to_jpeg(np.zeros((side, side, 3), np.uint8))
-    times_s, boxes = array("d"), array("f")
-    for crop in crops:
-        times_s.append(crop.time_s)
-        boxes.extend(crop.box)
-        tar.add(blank if crop.pixels is None else to_jpeg(crop.pixels))
-        if crop.pixels is not None:
-            median.add(crop.pixels)
-    box = np.array(boxes).reshape(-1, 4)
-    return tar.close(np.array(times_s), ~np.isnan(box[:, 0]), box, median.jpeg())
-
-
 def write_units(file: IO[bytes], stem: str, track: UnitTrack) -> Index:
     tar, header = TarWriter(file, stem, ".npy"), io.BytesIO()
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(track.values[0]))
     for row in track.values:
         tar.add(header.getvalue() + row.tobytes())
-    return tar.close(track.times_s, track.face, np.zeros((0, 4), np.float32), b"")
+    index = tar.close(track.times_s, track.face, np.zeros((0, 4), np.float32), b"")
+    return replace(index, others=np.full((track.people - 1, 3), -1))
 
 
 def unit_rows(samples: list[bytes]) -> np.ndarray:

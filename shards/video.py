@@ -17,11 +17,13 @@ from shards.errors import InputError
 from shards.files import visible
 from shards.pictures import as_shown, check_size, decode_image
 from shards.pictures import read_image as read_image
-from shards.recording import IMAGE_FPS
+from shards.recording import IMAGE_FPS, VIDEO_SUFFIXES
 from shards.streams import Source
 from shards.truncation import lacks_its_end, promised_s
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
+THUMBNAILS = 20
+"""The most pictures that may lie beside each video."""
 LONGEST_S = 24 * 3600
 MOST_SPOILED = 0.9
 MOST_LOST = 1000
@@ -54,8 +56,17 @@ def lacks_clock(path: Path) -> bool:
         return _unstamped(container)
 
 
+def videos_in(folder: Path) -> list[Path]:
+    """The videos at any depth, unless this is a folder of frames: its images then far outnumber them."""
+    videos = [path for path in visible(folder, "**/*") if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file()]
+    images = sum(path.suffix.lower() in IMAGE_SUFFIXES for path in visible(folder))
+    return videos if images <= THUMBNAILS * len(videos) else []
+
+
 def images_in(folder: Path) -> list[Path]:
     """In the order of their numbers: frame2 before frame10."""
+    if videos_in(folder):
+        raise InputError(f"{folder}: it holds videos, not the frames of one. Name each video.")
     images = [path for path in visible(folder) if path.suffix.lower() in IMAGE_SUFFIXES]
     if not images:
         raise InputError(f"{folder}: no images in this folder. Name a video file, or a folder of frames.")

@@ -1,7 +1,7 @@
 """Shard one recording, reusing its tar when the media have not changed."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,11 @@ import safetensors
 import safetensors.numpy
 
 from shards import files
+from shards.choice import photo_of
 from shards.errors import InputError
-from shards.format import INDEX, LABEL_FILE, LABELS, TAR, Entry, Index, stem_of
-from shards.geometry import stored_side
+from shards.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, TAR, Entry, Index, stem_of
 from shards.recording import IMAGE_FPS, Label, Recording, lies_outside
-from shards.tars import write_crops, write_units
+from shards.tars import write_units
 from shards.units import Units, holds_units, pspi, read_units
 from shards.video import check_length, images_in, lacks_clock
 
@@ -27,6 +27,7 @@ class Written:
     entry: Entry
     units: Units | None
     reused: bool
+    remarks: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,18 +72,14 @@ class Writer:
             seconds=round(index.seconds, 6),
             sha256=checksums,
         )
-        return Written(entry, units, reused)
+        return Written(entry, units, reused, index.remarks())
 
     def _crop(self, recording: Recording, tar: Path, on_frame: Callable[[], None]) -> Index:
-        from shards.crops import Crop, read_crops
+        from shards.crops import Cropper
 
-        def counted() -> Iterator[Crop]:
-            for crop in read_crops(recording.media, self.size, recording.face, self.fps, self.threads):
-                on_frame()
-                yield crop
-
+        cropper = Cropper(self.size, recording.face, self.fps, self.threads)
         with files.replacing(tar) as partial, partial.open("wb") as file:
-            return write_crops(file, tar.stem, counted(), stored_side(self.size))
+            return cropper.store(recording.media, file, tar.stem, on_frame)
 
     def _retimed(self, recording: Recording, index: Index) -> Index:
         """Times that do not come from the media are set here, so changing them detects no face again."""
@@ -105,7 +102,8 @@ class Writer:
         parts = [media] if media.is_file() else files.visible(media) if holds_units(media) else images_in(media)
         # A bare stream may state a rate of its own, which only decoding it again gets back once `fps` is dropped.
         retimed = bool(recording.clock_s or self._sets_rate(media))
-        return files.sha256(repr((self.size, recording.face, retimed, [*map(files.sha256, parts)])))
+        face = files.sha256(photo) if (photo := photo_of(recording.face)) else recording.face
+        return files.sha256(repr((FACE_PIPELINE, self.size, face, retimed, [*map(files.sha256, parts)])))
 
     def _sets_rate(self, media: Path) -> bool:
         return bool(self.fps) and media.is_file() and not holds_units(media) and lacks_clock(media)

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
 import safetensors.numpy
 
 from shards import files
-from shards.crops import NO_BOX, Crop
-from shards.format import INDEX, LABEL_FILE, LABELS, MANIFEST, TAR, VERSION, Entry, Manifest, stem_of
+from shards.crops import NO_BOX, to_jpeg, write_crops
+from shards.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, MANIFEST, TAR, VERSION, Entry, Manifest, stem_of
 from shards.geometry import stored_side
 from shards.recording import Label, Scale
-from shards.tars import write_crops
 
 SIZE = 16
+REPEATABLE = {"libx264": {"mbtree": "0"}}
+"""With its macroblock tree, x264 gives other bytes on each run on some processors."""
 OPENFACE_UNITS = (1, 2, 4, 5, 6, 7, 9, 10, 12, 14, 15, 17, 20, 23, 25, 26, 45)
 
 
@@ -35,8 +37,9 @@ class Take:
         for frame, level in enumerate(self.look):
             pixels = person + rng.normal(0, 3, person.shape)
             pixels[4:9, 4:14] += 22 * level
-            face = frame not in self.faceless
-            yield Crop(frame / 25, np.arange(4.0) if face else NO_BOX, pixels.astype(np.uint8) if face else None)
+            pixels, face = pixels.astype(np.uint8), frame not in self.faceless
+            box, jpeg = (np.arange(4.0), to_jpeg(pixels)) if face else (NO_BOX, None)
+            yield SimpleNamespace(time_s=frame / 25, box=box, jpeg=jpeg, pixels=pixels)
 
     def label(self):
         truth = [] if self.truth is None else self.truth.tolist()
@@ -83,6 +86,7 @@ def write_shards(out, recordings):
         size=SIZE,
         units=None,
         synthetic=True,
+        face_pipeline=FACE_PIPELINE,
         scales={"score": Scale()},
         recordings=entries,
     )
@@ -110,7 +114,7 @@ def encode(
     tick = Fraction(1, rate if path.suffix in (".avi", ".m2v") else 1000)
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxing) as film:
-        stream = film.add_stream(codec, rate, options or {})
+        stream = film.add_stream(codec, rate, REPEATABLE.get(codec, {}) | (options or {}))
         (stream.height, stream.width), stream.pix_fmt = images[0].shape[:2], pixels
         stream.codec_context.time_base, stream.bit_rate = tick, 0 if codec.startswith("libx") else 3_000_000
         if aspect:

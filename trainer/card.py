@@ -16,7 +16,7 @@ DAMAGED = "damaged, or not a wince model. Copy it again."
 
 
 class Card(Frozen):
-    version: int = 1
+    version: int = 2
     config: Config
     label: str
     scale: Scale
@@ -26,6 +26,7 @@ class Card(Frozen):
     """And its level 0."""
     crop_size: int | None
     units: Units | None
+    face_pipeline: int = 1
 
     @property
     def levels(self) -> Levels:

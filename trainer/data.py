@@ -73,6 +73,7 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
         zero=levels.zero,
         crop_size=shards.manifest.size,
         units=shards.manifest.units,
+        face_pipeline=min(ShardSet(folder).manifest.face_pipeline for folder in _folders(job)),
     )
     if scenario.target and not any(series.timeline.seen.any() for series in target):
         raise InputError(f"{job.target}: no face in any training video. Look at them with `wince inspect`.")
@@ -83,6 +84,10 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
         target=[series for series in target if series.timeline.seen.any()],
         validation=validation,
     )
+
+
+def _folders(job: Job) -> list[Path]:
+    return [job.target, job.source] if job.source and SCENARIOS[job.config.scenario].source else [job.target]
 
 
 def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Series], list[Series], Levels]:

@@ -13,8 +13,7 @@ from shards import workers
 from shards.choice import parse_face
 from shards.errors import InputError
 from shards.format import Index, Shard
-from shards.geometry import stored_side
-from shards.tars import write_crops, write_units
+from shards.tars import write_units
 from shards.units import Units, holds_units, read_units
 from trainer.card import Card
 
@@ -64,11 +63,10 @@ class Reader:
             wanted = "an action-unit table" if card.units else "a video or a folder of images"
             raise InputError(f"{media}: this model reads {wanted}. Give it one, or use another run.")
         if card.crop_size:
-            from shards.crops import read_crops
+            from shards.crops import Cropper
 
             resting = self.resting_face() if self.reference else None
-            crops = read_crops(media, card.crop_size, face, self.fps, workers.cores())
-            index = write_crops(file, "input", crops, stored_side(card.crop_size))
+            index = Cropper(card.crop_size, face, self.fps, workers.cores()).store(media, file, "input")
             index, frame = index if resting is None else replace(index, reference=resting), np.arange(len(index.face))
         else:
             track = read_units(media, face, self.fps)

@@ -35,7 +35,6 @@ class Stream:
         self.shown = -1
         """The latest step with a face of its own. One after it may still get its face from a later frame."""
         self.waiting: deque[tuple[int, float, int | None]] = deque()
-        self.origin_s: float | None = None
 
     @property
     def lag_s(self) -> float:
@@ -44,7 +43,6 @@ class Stream:
     def push(self, arrivals: Iterable[Arrival]) -> list[Scored]:
         scored, (before, after), stride = [], self.network.reach, self.network.stride
         for frame, time_s, item in arrivals:
-            self.origin_s = time_s if self.origin_s is None else self.origin_s
             step = int(step_of(time_s, self.network.card.config.fps))
             start = max(0, step - step % stride - before)
             if self.steps and start > self.first + len(self.steps) + after + stride:
@@ -57,7 +55,7 @@ class Stream:
             self.steps += self.steps[-1:] * (step + 1 - self.first - len(self.steps))
             if item is not None and step > self.shown:
                 self.steps[-1], self.shown = item, step
-            self.waiting.append((frame, time_s - self.origin_s, None if item is None else step))
+            self.waiting.append((frame, time_s, None if item is None else step))
         return scored + self._score(finished=False)
 
     def close(self) -> list[Scored]:
@@ -112,9 +110,11 @@ def live_units(
     return stream.lag_s, run()
 
 
-def live_video(model: Model, address: str, face: str, reference: Path | None) -> tuple[float, Iterator[list[Scored]]]:
-    """Without a resting clip, the reference is the median of the faces so far."""
-    from shards.crops import MedianFace, read_crops, to_jpeg
+def live_video(
+    model: Model, address: str, face: str, reference: Path | None, warn: Callable[[str], None]
+) -> tuple[float, Iterator[list[Scored]]]:
+    """Without a resting clip, the reference is the median of the patient's faces so far."""
+    from shards.crops import Cropper, MedianFace
 
     median, face = MedianFace(), checked_face(face)
     resting = Reader(model.card, face, reference).resting_face().tobytes() if reference else None
@@ -123,13 +123,18 @@ def live_video(model: Model, address: str, face: str, reference: Path | None) ->
         faces = model.scorer.faces([*jpegs, resting or median.jpeg()])
         return model.network.prepare(faces[None, :-1], faces[-1:])
 
-    def run() -> Iterator[list[Scored]]:
+    def run(stream: Stream) -> Iterator[list[Scored]]:
+        nonlocal median
         assert model.card.crop_size
-        for frame, crop in enumerate(read_crops(address, model.card.crop_size, face, None)):
-            if crop.pixels is not None:
-                median.add(crop.pixels)
-            yield stream.push([(frame, crop.time_s, None if crop.pixels is None else to_jpeg(crop.pixels))])
+        for frame, (crop, news) in enumerate(Cropper(model.card.crop_size, face).follow(address)):
+            if news.remark:
+                warn(f"At {crop.time_s:.2f} s: {news.remark}")
+            if news.corrected:  # One person's face must be neither the context nor the reference of another's.
+                yield stream.close()
+                stream, median = Stream(model.network, prepare), MedianFace()
+            median.add(crop)
+            yield stream.push([(frame, crop.time_s, crop.jpeg)])
         yield stream.close()
 
-    stream = Stream(model.network, prepare)
-    return stream.lag_s, run()
+    first = Stream(model.network, prepare)
+    return first.lag_s, run(first)

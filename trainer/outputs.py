@@ -30,7 +30,7 @@ class Outputs:
     reader: Reader
 
     def write(self, prediction: "Prediction", media: Path, stem: str) -> str:
-        """Returns a line that sums the input up."""
+        """Returns what sums the input up."""
         columns = (
             prediction.frame,
             prediction.time.round(6),
@@ -62,12 +62,22 @@ class Outputs:
                 curve=Curve.of("Click the curve to go to that moment", prediction.time, prediction.score, limits),
                 episodes=episodes,
                 threshold=prediction.threshold if self.threshold is None else self.threshold,
+                remarks=prediction.remarks,
                 faceless=faceless,
                 frames=len(prediction.face),
             )
             receipts.write(names.page, page)
         found = f"{len(episodes)} episodes" if prediction.face.any() else "no face, so nothing is known about pain"
-        return f"{self.out / stem}.csv: {len(prediction.face):,} frames, {faceless:,} without a face; {found}"
+        line = f"{self.out / stem}.csv: {len(prediction.face):,} frames, {faceless:,} without a face; {found}"
+        return "\n".join([line, *(f"{media}: {remark}" for remark in prediction.remarks)])
+
+
+def recordings_in(inputs: Sequence[Path]) -> list[Path]:
+    """A folder of videos stands for them, without those that `predict` drew."""
+    from shards.video import videos_in
+
+    found = (video for path in inputs for video in (path.is_dir() and videos_in(path)) or [path])
+    return [path for path in found if path in inputs or not path.name.endswith(Names.of("").video)]
 
 
 def predict_files(run: Path, inputs: Sequence[Path], outputs: Outputs) -> Iterator[str | InputError]:

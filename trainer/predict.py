@@ -19,7 +19,7 @@ class Prediction:
 
     frame: np.ndarray
     time: np.ndarray
-    """Seconds since the first frame."""
+    """Seconds on a player's clock, or on the table's."""
     score: np.ndarray
     """On the scale of the training labels. NaN, never zero, where there is no face."""
     face: np.ndarray
@@ -28,6 +28,8 @@ class Prediction:
     seconds: float
     threshold: float
     """The default for episodes: a fifth of the way up the scale, which is level 1 of 5."""
+    remarks: list[str]
+    """Sentences about other people in the picture, and about damage to the file."""
 
     def episodes(self, threshold: float | None = None) -> list[Episode]:
         return find_episodes(self.time, self.score, self.seconds, self.threshold if threshold is None else threshold)
@@ -42,20 +44,22 @@ class Model:
         self.card, self.scorer = self.network.card, Scorer(self.network)
 
     def predict(
-        self, media: str | Path, *, face: str = "", reference: str | Path | None = None, fps: float | None = None
+        self, media: str | Path, *, face: str | Path = "", reference: str | Path | None = None, fps: float | None = None
     ) -> Prediction:
         """`face` picks the patient; `reference` is a clip of them at rest; `fps` times a folder of images."""
-        with Reader(self.card, face, Path(reference) if reference else None, fps).open(Path(media)) as (footage, frame):
+        reader = Reader(self.card, str(face), Path(reference) if reference else None, fps)
+        with reader.open(Path(media)) as (footage, frame):
             return self.prediction(footage, frame)
 
     def prediction(self, footage: Footage, frame: np.ndarray) -> Prediction:
         index = footage.index
         return Prediction(
             frame=frame,
-            time=index.time_s - index.time_s[0],
+            time=index.time_s,
             score=self.scorer.frames(footage),
             face=index.face,
             box=index.box,
-            seconds=index.seconds - float(index.time_s[0]),
+            seconds=index.seconds,
             threshold=self.card.levels.to_scores(1.0),
+            remarks=index.remarks(),
         )

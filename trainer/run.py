@@ -6,7 +6,7 @@ from typing import Any
 
 from shards import files
 from shards.errors import InputError
-from shards.format import Shard, ShardSet
+from shards.format import Shard, ShardSet, pipeline_remark
 from shards.receipts import Receipts
 from trainer.attribution import rank_features
 from trainer.checkpoints import load_checkpoint, save_checkpoint
@@ -96,6 +96,7 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
         notices.append(f"Resuming from step {checkpoint.progress.step}.")
     if left_out := data.bags_without_face:
         notices.append(f"{left_out} bags lie mostly where there is no face, or outside their video, and are left out.")
+    notices += pipeline_remark("The training data", data.card.face_pipeline)
     if data.card.scale.high is None:
         origin = "training" if SCENARIOS[data.card.config.scenario].target_labelled else "source's"
         low, high = data.card.levels.ends

@@ -8,10 +8,10 @@ import numpy as np
 
 from shards.errors import InputError
 from shards.files import visible
+from shards.recording import VIDEO_SUFFIXES
 from shards.tables import NUMBER, read_text
 
 DEPTH = 4
-VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".wmv", ".webm", ".mpg", ".m4v"}
 
 
 def find_folder(root: Path, *names: str) -> Path | None:

@@ -172,7 +172,7 @@ class TableReader:
             self.refuse(place, error)
         try:
             if main:
-                self._note_facts(row, video)
+                self._note_facts(row, video, locator.folder)
         except ValueError as error:
             self.refuse(place, error)
         return video
@@ -198,7 +198,7 @@ class TableReader:
             self.videos[key] = Video(media, self.reading.fps, place)
         return self.videos[key]
 
-    def _note_facts(self, row: Row, video: Video | None) -> None:
+    def _note_facts(self, row: Row, video: Video | None, folder: Path) -> None:
         subject = row["subject"]
         if not subject:
             raise ValueError("'subject' is empty. Say who is filmed, on every row.")
@@ -206,7 +206,8 @@ class TableReader:
         first = self.spellings.setdefault(person(subject), subject)
         if first != subject:
             raise ValueError(respelled(first, subject))
-        for column, text in {"subject": subject, "group": row["group"], "face": parse_face(row["face"])}.items():
+        face = parse_face(row["face"], folder)
+        for column, text in {"subject": subject, "group": row["group"], "face": face}.items():
             if video and text and video.facts.setdefault(column, text) != text:
                 raise ValueError(f"'{column}' is '{text}', but '{video.facts[column]}' above for this video. Keep one.")
 

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from facenet_pytorch import MTCNN
 
-from shards.faces import FaceTracker
 from shards.geometry import overlap
 from shards.video import read_frames
 from tests.benchmarks.timing import command, side_by_side, weighed
 from tests.commands import WINCE
 from tests.makers import encode
+from tests.scenes import patient_boxes
 from trainer.card import Card
 from trainer.config import load_config
 from trainer.model_file import save_model
@@ -65,7 +65,7 @@ def faces(options, scratch):
     for width, height, frames in ((320, 240, 128), (1920, 1080, 12)):
         images, boxes = list(frames_at(options.video, width, height, frames)), {}
         sides = {
-            "wince": lambda images=images, boxes=boxes: boxes.update(ours=list(map(FaceTracker(), images))),
+            "wince": lambda images=images, boxes=boxes: boxes.update(ours=patient_boxes(images)),
             "MTCNN on every frame": lambda images=images, boxes=boxes: boxes.update(
                 theirs=[detector.detect(i)[0] for i in images]
             ),
@@ -73,7 +73,11 @@ def faces(options, scratch):
         side_by_side(
             f"Face finding, {len(images)} frames of {width}x{height}, one core", sides, 3 if height < 500 else 1
         )
-        agreement = [overlap(a.box, b[0]) if a else 0 for a, b in zip(*boxes.values(), strict=True) if b is not None]
+        agreement = [
+            overlap(a, b[0]) if np.isfinite(a).all() else 0
+            for a, b in zip(*boxes.values(), strict=True)
+            if b is not None
+        ]
         print(f"  median IoU {np.median(agreement):.3f}")
     torch.set_num_threads(threads)
 
@@ -84,7 +88,7 @@ def shard(options, scratch):
         (folder := scratch / f"{height}-{frames}").mkdir()
         looped(folder / "a.mp4", list(frames_at(options.video, width, height, 100)), frames)
         (folder / "b.mp4").hardlink_to(folder / "a.mp4")
-        (folder / "labels.csv").write_text("video,subject,score\na.mp4,a,\nb.mp4,b,\n")
+        (folder / "labels.csv").write_text("video,subject,score\na.mp4,a,\nb.mp4,a,\n")
         sides = {
             "wince": lambda folder=folder: command(WINCE, "shard", "table", folder / "labels.csv", next(outs)),
             "baseline": lambda folder=folder: command(*BASELINE, "shard", folder, next(outs), 224),

@@ -1,5 +1,6 @@
 """tests/formats/ holds files as each released version stored them. They must open for ever, so never rewrite them."""
 
+import json
 import shutil
 
 import numpy as np
@@ -7,8 +8,10 @@ import pandas as pd
 import pytest
 
 from shards.format import ShardSet
-from tests.commands import ROOT
-from tests.conftest import fit
+from tests.commands import ROOT, WINCE, run
+from tests.conftest import fit, wince
+from tests.makers import encode
+from tests.scenes import film
 from trainer.config import load_config
 from trainer.data import Job
 from trainer.folds import make_fold
@@ -31,3 +34,10 @@ def test_stored_shards_models_and_checkpoints_give_their_scores(stored, tmp_path
     fold, config = make_fold(shards, shards.subjects[-1:]), load_config(str(out / "config.yaml"))
     fit(Job(config=config, target=shards.folder, source=None, fold=fold, out=out))
     np.testing.assert_allclose(pd.read_csv(out / "predictions.csv")["prediction"], expected, atol=1e-3)
+
+
+def test_an_older_face_pipeline_is_named_and_still_works(tmp_path):
+    stored, said = ROOT / "tests/formats/v1/faces", "made by face pipeline 1"
+    assert said in json.loads(wince("inspect", stored / "shards", "--json"))["remarks"][0]
+    done = run(WINCE, "predict", stored / "run", encode(tmp_path / "a.mp4", film(1, 8)), "--out", tmp_path / "out")
+    assert said in done.stderr and pd.read_csv(tmp_path / "out/a.csv")["prediction"].notna().all()

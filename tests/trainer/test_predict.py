@@ -17,6 +17,7 @@ from shards.video import read_frames
 from tests.commands import WINCE, run
 from tests.conftest import fit, wince
 from tests.makers import encode, takes, write_shards
+from tests.scenes import room
 from trainer.explain_faces import grad_cam
 from trainer.export import Standalone
 from trainer.footage import Footage
@@ -152,6 +153,39 @@ def test_a_stream_is_scored_like_the_file_given_the_same_reference(face_run, ima
     scores = np.genfromtxt(done.stdout.splitlines(), delimiter=",", names=True)["prediction"]
     np.testing.assert_allclose(scores, api.load(face_run).predict(video).score, atol=1e-4)
     assert "Lag: " in done.stderr
+
+
+def test_a_stream_corrects_its_choice_and_then_scores_like_the_file(face_run, original, tmp_path):
+    video = encode(tmp_path / "a.mkv", room(150, (4, range(20), 110), (1, range(10, 150), 360)))
+    with video.open("rb") as pipe:
+        done = run(WINCE, "predict", face_run, "-", "--reference", original, stdin=pipe)
+    scores = np.genfromtxt(done.stdout.splitlines(), delimiter=",", names=True)["prediction"]
+    whole = api.load(face_run).predict(video, reference=original)
+    assert "now following the person at 7" in done.stderr and "2 people were seen" in whole.remarks[0]
+    np.testing.assert_allclose(scores[110:], whole.score[110:], atol=1e-4)
+
+
+def test_times_are_the_players_and_spoiled_frames_are_said(face_run, images, tmp_path):
+    late = encode(tmp_path / "late.mkv", images, 1.2 + np.arange(FRAMES) / 25, sound_s=4)
+    prediction = api.load(face_run).predict(late)
+    assert prediction.time[0] == pytest.approx(1.2, abs=0.04) and 1.6 < prediction.episodes()[0].start < 2.4
+    (tmp_path / "frames").mkdir()
+    for number, image in enumerate(images[:20]):
+        cv2.imwrite(str(tmp_path / f"frames/{number}.png"), image[..., ::-1])
+    (tmp_path / "frames/7.png").write_bytes(b"\x89PNG")
+    assert "1 of 20 frames are spoiled" in wince("predict", face_run, tmp_path / "frames", "--out", tmp_path / "out")
+    assert pd.read_csv(tmp_path / "out/frames.csv")["prediction"].isna().tolist() == [n == 7 for n in range(20)]
+
+
+def test_a_folder_of_videos_stands_for_them_and_not_for_its_thumbnail(face_run, images, tmp_path):
+    for name in ("a.mp4", "monday/b.MKV"):
+        encode(tmp_path / "ward" / name, images[:10])
+    cv2.imwrite(str(tmp_path / "ward/folder.jpg"), images[0])
+    for _ in range(2):
+        wince("predict", face_run, tmp_path / "ward", "--out", tmp_path / "ward/scores", "--video")
+    assert sorted(path.name for path in tmp_path.glob("ward/scores/*.csv")) == ["a.csv", "b.csv"]
+    with pytest.raises(InputError, match="it holds videos"):
+        api.load(face_run).predict(tmp_path / "ward")
 
 
 def test_explain_draws_where_the_model_looked(face_run, original, tmp_path):
