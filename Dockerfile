@@ -5,7 +5,8 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 WORKDIR /opt/wince
-COPY pyproject.toml constraints.txt README.md wince.py ./
+COPY pyproject.toml constraints.txt README.md ./
+COPY wince wince
 COPY launch launch
 COPY tuning tuning
 COPY trainer trainer

@@ -22,7 +22,7 @@ test: install
 # On a GPU machine, with the Python at hand. The benchmark needs only torch.
 gpu:
 	$(PYTHON) -m tests.benchmarks.step
-	$(PYTHON) -m pytest tests/trainer/test_gpu.py
+	$(PYTHON) -m pytest tests/trainer/training/test_gpu.py
 
 pins: install
 	$(BIN)/pip freeze --exclude-editable | grep '==' > constraints.txt

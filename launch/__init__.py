@@ -1,1 +1,1 @@
-"""Entry points."""
+"""Entry points only: parse, call one function, print."""

@@ -2,7 +2,7 @@
 
 import typer
 
-from launch import data_commands, demo, model_commands, options, study_commands, terminal, train
+from wince.launch import data_commands, demo, model_commands, options, study_commands, terminal, train
 
 app = typer.Typer(
     help="Learn to score pain in every frame of a face video. A research tool, not a medical device.",

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from launch import options
-from launch.terminal import say, say_table, warn
-from shards.errors import InputError, raise_all
+from wince.launch import options
+from wince.launch.terminal import say, say_table, warn
+from wince.shards.plumbing.errors import InputError, raise_all
 
 
 def shard(
@@ -34,10 +34,10 @@ def shard(
     ] = False,
 ) -> None:
     """Turn videos or action-unit tables into shards. Running it again redoes only what changed."""
-    from shards.build import build
-    from shards.corpora.scores import parse_scale
-    from shards.corpora.table import parse_columns
-    from shards.recording import Reading
+    from wince.shards.build import build
+    from wince.shards.corpora.table.reader import parse_columns
+    from wince.shards.corpora.table.scores import parse_scale
+    from wince.shards.recordings.recording import Reading
 
     for flag, given, owner in (
         ("--scale", scale, "table"),
@@ -86,8 +86,8 @@ def inspect(
     ] = None,
 ) -> None:
     """Check shards, count what they hold, and draw a contact sheet of the crops."""
-    from shards.format import ShardSet
-    from shards.inspection import SHEET, draw_contact_sheet, summarise
+    from wince.shards.store.format import ShardSet
+    from wince.shards.store.inspection import SHEET, draw_contact_sheet, summarise
 
     opened = ShardSet(shards)
     if sheet and not opened.manifest.size:

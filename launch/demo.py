@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from launch import data_commands, model_commands, options, train
-from launch.terminal import say
+from wince.launch import data_commands, model_commands, options, train
+from wince.launch.terminal import say
 
 STEPS = "steps=150"
 
@@ -16,12 +16,12 @@ def demo(
     settings: options.Settings = None,
 ) -> None:
     """Draw synthetic face videos, shard them, train, and score an unseen one."""
-    from shards.build import build
-    from shards.drawn import draw_corpus
-    from shards.recording import Reading
-    from trainer.config import load_config
-    from trainer.scenarios import SCENARIOS
-    from trainer.summary import SYNTHETIC
+    from wince.shards.build import build
+    from wince.shards.corpora.drawn import draw_corpus
+    from wince.shards.recordings.recording import Reading
+    from wince.trainer.config.scenarios import SCENARIOS
+    from wince.trainer.config.settings import load_config
+    from wince.trainer.scores.summary import SYNTHETIC
 
     settings = [STEPS, *(settings or ())]
     source = out / "source" if SCENARIOS[load_config("small", settings).scenario].source else None

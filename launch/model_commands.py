@@ -9,9 +9,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from launch import options
-from launch.terminal import say, say_scores, warn
-from shards.errors import InputError, raise_all
+from wince.launch import options
+from wince.launch.terminal import say, say_scores, warn
+from wince.shards.plumbing.errors import InputError, raise_all
 
 LIVE = re.compile(r"-|/dev/video\d+|[a-z]+://.+")
 
@@ -43,11 +43,11 @@ def predict(
         raise InputError("Say where the results go, with --out DIR.")
     if threshold is not None and (live or not math.isfinite(threshold)):
         raise InputError("--threshold takes a score, and only files get a list of episodes. Leave it out.")
-    from shards.format import pipeline_remark
-    from trainer.card import read_card
-    from trainer.footage import Reader, checked_face
-    from trainer.outputs import Outputs, predict_files, recordings_in
-    from trainer.unread import check_scoring
+    from wince.shards.store.format import pipeline_remark
+    from wince.trainer.inference.inputs import Reader, checked_face
+    from wince.trainer.models.card import read_card
+    from wince.trainer.reports.outputs import Outputs, predict_files, recordings_in
+    from wince.trainer.training.unread import check_scoring
 
     card, face, paths = read_card(run), checked_face(face), [] if live else recordings_in(list(map(Path, inputs)))
     check_scoring(card, paths, reference, fps)
@@ -68,9 +68,9 @@ def predict(
 
 
 def _predict_live(run: Path, address: str, face: str, reference: Path | None, fps: float | None) -> None:
-    from trainer.live import live_units, live_video
-    from trainer.outputs import COLUMNS
-    from trainer.predict import Model
+    from wince.trainer.inference.live import live_units, live_video
+    from wince.trainer.inference.predict import Model
+    from wince.trainer.reports.outputs import COLUMNS
 
     model = Model(run)
     if model.card.units and address != "-":
@@ -94,7 +94,7 @@ def _predict_live(run: Path, address: str, face: str, reference: Path | None, fp
 
 def score(predictions: Annotated[Path, Argument(metavar="PREDICTIONS.csv")], as_json: options.Json = False) -> None:
     """Recompute the scores from a predictions file."""
-    from trainer.results import read_run_results, score_results
+    from wince.trainer.scores.results import read_run_results, score_results
 
     scores = score_results(*read_run_results(predictions))
     if as_json:
@@ -112,12 +112,12 @@ def explain(
     fps: options.Fps = None,
 ) -> None:
     """Show where the I3D looked, or what each action unit added."""
-    from trainer.explain_faces import explain_faces
-    from trainer.explain_units import explain_units
-    from trainer.footage import Reader
-    from trainer.predict import Model
-    from trainer.stems import Names, claim_stems
-    from trainer.unread import check_scoring
+    from wince.trainer.explain.faces import explain_faces
+    from wince.trainer.explain.units import explain_units
+    from wince.trainer.inference.inputs import Reader
+    from wince.trainer.inference.predict import Model
+    from wince.trainer.inference.stems import Names, claim_stems
+    from wince.trainer.training.unread import check_scoring
 
     model = Model(run)
     check_scoring(model.card, [media], reference, fps)
@@ -133,8 +133,8 @@ def explain(
 
 def export(run: options.Run, path: Annotated[Path, Argument(metavar="MODEL.onnx")]) -> None:
     """Write the model as ONNX, for inputs of any length."""
-    from trainer.export import export_onnx
-    from trainer.model_file import load_model
+    from wince.trainer.inference.export import export_onnx
+    from wince.trainer.models.model_file import load_model
 
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path}: the name must end in .onnx.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 Preset = Annotated[
     str, Option("--config", metavar="PRESET|FILE", help="paper, default, small, shallow, or a YAML file.")

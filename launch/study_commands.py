@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from launch import options
-from launch.options import listed
-from launch.terminal import say, say_table, warn
-from shards.errors import InputError
+from wince.launch import options
+from wince.launch.options import listed
+from wince.launch.terminal import say, say_table, warn
+from wince.shards.plumbing.errors import InputError
 
 SIZES = {"bags": "8,16,32,64", "features": "1,2,4,7,12,20"}
 TRIALS = 16
@@ -50,12 +50,12 @@ def study(
     settings: options.Settings = None,
 ) -> None:
     """Run a table's rows over folds and seeds. Running the same command again continues."""
-    from shards.format import ShardSet
-    from trainer.config import load_config, parse_pairs
-    from tuning import study as studies
-    from tuning.cluster import Resources
-    from tuning.plan import Study, make_folds
-    from tuning.space import make_space
+    from wince.shards.store.format import ShardSet
+    from wince.trainer.config.settings import load_config, parse_pairs
+    from wince.tuning import study as studies
+    from wince.tuning.cluster import Resources
+    from wince.tuning.plan import Study, make_folds
+    from wince.tuning.space import make_space
 
     if (trials > 1 and kind != "loso") or ((search or halving is not None) and trials == 1):
         raise InputError("--trials, --search and --no-halving belong to a search: `wince tune`, with 2 trials or more.")

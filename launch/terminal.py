@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 
 def say(text: str) -> None:
@@ -26,7 +26,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def say_scores(scores: dict[str, Any]) -> None:
-    from trainer.summary import HEADER, score_notes, score_rows
+    from wince.trainer.scores.summary import HEADER, score_notes, score_rows
 
     say_table(HEADER, score_rows(scores))
     say("\n".join(score_notes(scores)))

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from launch import options, terminal
-from launch.options import listed
+from wince.launch import options, terminal
+from wince.launch.options import listed
 
 
 def train(
@@ -22,20 +22,20 @@ def train(
     local_rank: Annotated[int, typer.Option("--local_rank", hidden=True)] = 0,
 ) -> None:
     """Train one model. Running the same command again resumes it."""
-    from shards.format import ShardSet
-    from trainer.config import load_config, parse_pairs
-    from trainer.folds import make_fold
-    from trainer.run_folder import RunFolder
-    from trainer.unread import check_training
+    from wince.shards.store.format import ShardSet
+    from wince.trainer.config.settings import load_config, parse_pairs
+    from wince.trainer.data.folds import make_fold
+    from wince.trainer.runs.folder import RunFolder
+    from wince.trainer.training.unread import check_training
 
     resolved = load_config(config, settings or ())
     fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups))
     if RunFolder(out).version > 1:  # An older run resumes with the command that began it.
         check_training([resolved], parse_pairs(settings or ()), target, source, bool(fold.validation))
 
-    from trainer import run
-    from trainer.data import Job
-    from trainer.ranks import join, leave
+    from wince.trainer.data.job import Job
+    from wince.trainer.parallel.ranks import join, leave
+    from wince.trainer.training import run
 
     job = Job(config=resolved, target=target.absolute(), source=source and source.absolute(), fold=fold, out=out)
     ranks = join(launched=__name__ == "__main__")

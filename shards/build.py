@@ -10,15 +10,17 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from shards import files, units, video, workers
-from shards.corpora import READERS
-from shards.destination import earlier_manifest, own_files
-from shards.errors import InputError, nearest, raise_all
-from shards.films import same_films
-from shards.format import FACE_PIPELINE, MANIFEST, TAR, VERSION, Manifest, Shard
-from shards.recording import Corpus, Reading, Recording, Scale
-from shards.subjects import respelled, respellings
-from shards.writer import UNIT_PSPI, Writer, Written
+from wince.shards.corpora import READERS
+from wince.shards.plumbing import files, workers
+from wince.shards.plumbing.errors import InputError, nearest, raise_all
+from wince.shards.recordings.recording import Corpus, Reading, Recording, Scale
+from wince.shards.recordings.subjects import respelled, respellings
+from wince.shards.store.destination import earlier_manifest, own_files
+from wince.shards.store.films import same_films
+from wince.shards.store.format import FACE_PIPELINE, MANIFEST, TAR, VERSION, Manifest, Shard
+from wince.shards.store.writer import UNIT_PSPI, Writer, Written
+from wince.shards.tables import units
+from wince.shards.video import frames as video
 
 SIZE = 224
 
@@ -139,7 +141,7 @@ def _refuse_copies(corpus: Corpus, out: Path, written: list[Written]) -> None:
 
 def _write_all(recordings: list[Recording], writer: Writer, faces: bool) -> list[Written | InputError]:
     if faces:
-        import shards.crops  # noqa: F401  Imported here once, instead of in every forked worker.
+        import wince.shards.store.crops  # noqa: F401  Imported here once, instead of in every forked worker.
     frames = multiprocessing.Value("q", 0, lock=False)  # Only shown, so a lost count is harmless.
 
     def count() -> None:

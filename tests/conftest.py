@@ -6,18 +6,18 @@ import torch
 from hypothesis import settings
 from typer.testing import CliRunner
 
-from launch.cli import app
-from shards.build import build
-from shards.drawn import draw_corpus
-from shards.format import ShardSet
-from shards.recording import Reading
 from tests.makers import SIZE, takes, write_sewa, write_shards
-from trainer.config import load_config
-from trainer.data import Job
-from trainer.folds import make_fold
-from trainer.privacy import turn_off_telemetry
-from trainer.ranks import join
-from trainer.run import train, train_leg
+from wince.launch.cli import app
+from wince.shards.build import build
+from wince.shards.corpora.drawn import draw_corpus
+from wince.shards.recordings.recording import Reading
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.privacy import turn_off_telemetry
+from wince.trainer.config.settings import load_config
+from wince.trainer.data.folds import make_fold
+from wince.trainer.data.job import Job
+from wince.trainer.parallel.ranks import join
+from wince.trainer.training.run import train, train_leg
 
 turn_off_telemetry()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

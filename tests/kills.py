@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from shards import files
 from tests.commands import WINCE, run, started, wait_for
-from trainer.run_folder import RunFolder
+from wince.shards.plumbing import files
+from wince.trainer.runs.folder import RunFolder
 
 
 def contents(folder):

@@ -8,11 +8,22 @@ import av
 import numpy as np
 import safetensors.numpy
 
-from shards import files
-from shards.crops import NO_BOX, to_jpeg, write_crops
-from shards.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, MANIFEST, TAR, VERSION, Entry, Manifest, stem_of
-from shards.geometry import stored_side
-from shards.recording import Label, Scale
+from wince.shards.faces.geometry import stored_side
+from wince.shards.plumbing import files
+from wince.shards.recordings.recording import Label, Scale
+from wince.shards.store.crops import NO_BOX, to_jpeg, write_crops
+from wince.shards.store.format import (
+    FACE_PIPELINE,
+    INDEX,
+    LABEL_FILE,
+    LABELS,
+    MANIFEST,
+    TAR,
+    VERSION,
+    Entry,
+    Manifest,
+    stem_of,
+)
 
 SIZE = 16
 REPEATABLE = {"libx264": {"mbtree": "0"}}

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from trainer.models.i3d import BLOCKS
+from wince.trainer.models.i3d.inception import BLOCKS
 
 
 def pad_same(x, kernel, stride):

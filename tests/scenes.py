@@ -5,8 +5,8 @@ from functools import cache
 import cv2
 import numpy as np
 
-from shards.drawn import Person
-from shards.patient import Search
+from wince.shards.corpora.drawn import Person
+from wince.shards.faces.patient import Search
 
 WALL, HEIGHT, WIDTH = 140, 208, 480
 

@@ -1,1 +1,1 @@
-"""One run: its config, data, model, loop and results."""
+"""One run, and what is done with its model. docs/architecture.md gives the order of the rooms."""

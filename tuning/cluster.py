@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shards.errors import InputError
-from shards.workers import cores
-from trainer.privacy import turn_off_telemetry
-from tuning.search import Leg, Search
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.workers import cores
+from wince.trainer.config.privacy import turn_off_telemetry
+from wince.tuning.search import Leg, Search
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -115,6 +115,6 @@ def run_searches(searches: list[Search], resources: Resources, scratch: Path, on
 
 
 def _trial(order: dict[str, Any]) -> dict[str, Any]:
-    from tuning.worker import run_leg
+    from wince.tuning.worker import run_leg
 
     return {"score": 0.0} | run_leg(order)

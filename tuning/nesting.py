@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from trainer.names import METRICS_FILE, RECORD
-from trainer.run_folder import RunFolder
-from trainer.tracking import Courier, Mirror, RunMirror, Store, headline_metrics
-from tuning.plan import Study
-from tuning.search import Search
+from wince.trainer.config.names import METRICS_FILE, RECORD
+from wince.trainer.runs.folder import RunFolder
+from wince.trainer.runs.tracking import Courier, Mirror, RunMirror, Store, headline_metrics
+from wince.tuning.plan import Study
+from wince.tuning.search import Search
 
 
 class StudyTracker:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from shards.errors import InputError
-from shards.format import ShardSet, stem_of
-from trainer.config import Config
-from trainer.data import Job
-from trainer.folds import Fold, make_fold, match_subjects
-from trainer.names import METRICS_FILE
-from trainer.run_folder import fingerprint
-from trainer.scenarios import SCENARIOS
-from trainer.unread import check_training
-from tuning.search import Search
-from tuning.space import Params, Space, corners, first_trials
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet, stem_of
+from wince.trainer.config.names import METRICS_FILE
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.config.settings import Config
+from wince.trainer.data.folds import Fold, make_fold, match_subjects
+from wince.trainer.data.job import Job
+from wince.trainer.runs.folder import fingerprint
+from wince.trainer.training.unread import check_training
+from wince.tuning.search import Search
+from wince.tuning.space import Params, Space, corners, first_trials
 
 ALL_FEATURES = "all"
 

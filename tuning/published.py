@@ -1,8 +1,8 @@
 """The WSDA paper's figures (Praveen, Granger and Cardinal, FG 2020), shown only beside results on UNBC itself."""
 
-from shards.format import Manifest
-from trainer.config import Labels
-from tuning.tables import Table
+from wince.shards.store.format import Manifest
+from wince.trainer.config.settings import Labels
+from wince.tuning.tables import Table
 
 TABLE_I = Table(
     ("Scenario (Table I: one unnamed test subject)", "PCC", "MAE"),

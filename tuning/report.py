@@ -3,20 +3,20 @@
 import numpy as np
 import pandas as pd
 
-from shards.format import ShardSet
-from shards.receipts import Receipts
-from trainer.charts import render
-from trainer.figures import inline, new_figure, png
-from trainer.metrics import FEWEST
-from trainer.names import REPORT
-from trainer.report import curves_of
-from trainer.summary import CIRCULAR, SYNTHETIC
-from tuning.plan import Study
-from tuning.published import published_for
-from tuning.results import Results
-from tuning.search import Search
-from tuning.statistics import RESAMPLES, estimate, resampled
-from tuning.tables import Table, write_table
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.names import REPORT
+from wince.trainer.reports.charts import render
+from wince.trainer.reports.figures import inline, new_figure, png
+from wince.trainer.reports.report import curves_of
+from wince.trainer.scores.metrics import FEWEST
+from wince.trainer.scores.summary import CIRCULAR, SYNTHETIC
+from wince.tuning.plan import Study
+from wince.tuning.published import published_for
+from wince.tuning.results import Results
+from wince.tuning.search import Search
+from wince.tuning.statistics import RESAMPLES, estimate, resampled
+from wince.tuning.tables import Table, write_table
 
 
 def write_study_report(study: Study, searches: list[Search]) -> tuple[Table, list[str]]:

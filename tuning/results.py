@@ -5,14 +5,14 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from trainer.metrics import METRICS, from_sums, sums
-from trainer.names import METRICS_FILE, PREDICTIONS
-from trainer.results import levels_of, read_run_results
-from trainer.summary import LEVELS, shown
-from tuning.plan import Study
-from tuning.search import Search
-from tuning.statistics import WAYS, estimate, mean_of, resampled
-from tuning.tables import Table
+from wince.trainer.config.names import METRICS_FILE, PREDICTIONS
+from wince.trainer.scores.metrics import METRICS, from_sums, sums
+from wince.trainer.scores.results import levels_of, read_run_results
+from wince.trainer.scores.summary import LEVELS, shown
+from wince.tuning.plan import Study
+from wince.tuning.search import Search
+from wince.tuning.statistics import WAYS, estimate, mean_of, resampled
+from wince.tuning.tables import Table
 
 ZERO = "always zero"
 NAMES = [name.upper() for name in METRICS]

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from shards import files
-from shards.errors import InputError
-from trainer.config import Config
-from trainer.data import Job
-from trainer.run_folder import RunFolder
-from trainer.schedules import lambda_at
-from tuning.space import Params, Space, first_trials, searches_lambda, suggest
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.config.settings import Config
+from wince.trainer.data.job import Job
+from wince.trainer.runs.folder import RunFolder
+from wince.trainer.training.schedules import lambda_at
+from wince.tuning.space import Params, Space, first_trials, searches_lambda, suggest
 
 RUNGS = (0.2, 0.4, 1.0)
 KEEP = 0.25

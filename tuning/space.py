@@ -7,9 +7,9 @@ import optuna
 import yaml
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from shards.errors import InputError
-from trainer.config import Config
-from trainer.unread import unread_keys
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.config.settings import Config
+from wince.trainer.training.unread import unread_keys
 
 Space = dict[str, BaseDistribution]
 Params = dict[str, Any]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.metrics import from_sums
+from wince.trainer.scores.metrics import from_sums
 
 RESAMPLES = 2000
 WAYS = ("pooled", "subject mean")

@@ -5,21 +5,21 @@ import uuid
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shards import files
-from shards.errors import InputError
-from shards.format import ShardSet
-from shards.receipts import Receipts
-from shards.workers import cores
-from trainer.config import flatten
-from trainer.data import load_data
-from trainer.run_folder import RunFolder, claim_empty, refuse_changes
-from trainer.summary import Say, shown
-from tuning.cluster import Resources, connected, run_searches
-from tuning.nesting import StudyTracker
-from tuning.plan import Study
-from tuning.report import write_study_report
-from tuning.search import KEEP, RUNGS, Leg, Search
-from tuning.tables import Table
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.plumbing.workers import cores
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.settings import flatten
+from wince.trainer.data.job import load_data
+from wince.trainer.runs.folder import RunFolder, claim_empty, refuse_changes
+from wince.trainer.scores.summary import Say, shown
+from wince.tuning.cluster import Resources, connected, run_searches
+from wince.tuning.nesting import StudyTracker
+from wince.tuning.plan import Study
+from wince.tuning.report import write_study_report
+from wince.tuning.search import KEEP, RUNGS, Leg, Search
+from wince.tuning.tables import Table
 
 RECORD = "study.json"
 
@@ -122,8 +122,8 @@ def _time_a_step(search: Search, resources: Resources) -> tuple[float, int]:
     """Seconds per step, from two short rounds of two spans, and how many runs fit on this machine."""
     import torch
 
-    from trainer.loop import Trainer
-    from trainer.ranks import join
+    from wince.trainer.parallel.ranks import join
+    from wince.trainer.training.loop import Trainer
 
     ranks, config = join(launched=False), search.job.config
     batch = config.batch if ranks.device.type == "cuda" or config.model.size <= 64 or config.model.kind != "i3d" else 2

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from shards.csv_out import write_csv
-from shards.receipts import Receipts
-from tuning.statistics import Estimate
+from wince.shards.plumbing.csv_out import write_csv
+from wince.shards.plumbing.receipts import Receipts
+from wince.tuning.statistics import Estimate
 
 LATEX = {
     "\\": r"\textbackslash{}",

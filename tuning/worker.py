@@ -8,12 +8,12 @@ import time
 import uuid
 from typing import Any
 
-from shards.errors import InputError
-from trainer.checkpoints import Checkpoint, load_checkpoint
-from trainer.data import Job
-from trainer.ranks import join, leave
-from trainer.run import train_leg
-from trainer.run_folder import RunFolder
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.data.job import Job
+from wince.trainer.parallel.ranks import join, leave
+from wince.trainer.runs.checkpoints import Checkpoint, load_checkpoint
+from wince.trainer.runs.folder import RunFolder
+from wince.trainer.training.run import train_leg
 
 
 def run_leg(order: dict[str, Any]) -> dict[str, Any]:

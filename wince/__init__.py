@@ -8,15 +8,19 @@
 wince is a research tool, not a medical device.
 """
 
-from pathlib import Path
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from shards.errors import InputError
-from trainer.episodes import Episode
-from trainer.predict import Model, Prediction
+from wince.shards.plumbing.errors import InputError
+
+if TYPE_CHECKING:
+    from wince.trainer.inference.predict import Episode, Model, Prediction, load
 
 __all__ = ["Episode", "InputError", "Model", "Prediction", "load"]
 
 
-def load(run: str | Path) -> Model:
-    """Open a finished run's folder, or its model.safetensors."""
-    return Model(run)
+def __getattr__(name: str) -> Any:
+    """Every command imports this package, and most need no torch."""
+    if name not in __all__:
+        raise AttributeError(f"module 'wince' has no attribute '{name}'")
+    return getattr(import_module("wince.trainer.inference.predict"), name)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from shards.corpora import biovid, recola, sewa, table, unbc
-from shards.recording import Corpus, Reading
+from wince.shards.corpora import biovid, recola, sewa, unbc
+from wince.shards.corpora.table import reader as table
+from wince.shards.recordings.recording import Corpus, Reading
 
 READERS: dict[str, Callable[[Path, Reading], Corpus]] = {
     "unbc": unbc.read,

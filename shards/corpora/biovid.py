@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from shards.corpora.folders import find_folder, need_folder, read_series, videos_in
-from shards.errors import InputError, raise_all
-from shards.recording import Corpus, Label, Reading, Recording, Scale
-from shards.tables import read_table
+from wince.shards.corpora.folders import find_folder, need_folder, read_series, videos_in
+from wince.shards.plumbing.errors import InputError, raise_all
+from wince.shards.recordings.recording import Corpus, Label, Reading, Recording, Scale
+from wince.shards.tables.sheets import read_table
 
 CLIP_S = 5.5
 REACTION_S = 1.0

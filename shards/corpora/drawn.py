@@ -8,9 +8,9 @@ import av
 import cv2
 import numpy as np
 
-from shards import files
-from shards.csv_out import write_csv
-from shards.errors import InputError
+from wince.shards.plumbing import files
+from wince.shards.plumbing.csv_out import write_csv
+from wince.shards.plumbing.errors import InputError
 
 FPS, SIDE, BAG = 25, 256, 32
 ROWS, COLUMNS = np.mgrid[:SIDE, :SIDE].astype(np.float32)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.files import visible
-from shards.recording import VIDEO_SUFFIXES
-from shards.tables import NUMBER, read_text
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.files import visible
+from wince.shards.recordings.recording import VIDEO_SUFFIXES
+from wince.shards.tables.sheets import NUMBER, read_text
 
 DEPTH = 4
 

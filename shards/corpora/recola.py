@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from shards.corpora.folders import find_folder, need_folder, read_numbers, read_series, videos_in
-from shards.errors import InputError
-from shards.recording import Corpus, Label, Reading, Recording, Scale
+from wince.shards.corpora.folders import find_folder, need_folder, read_numbers, read_series, videos_in
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Corpus, Label, Reading, Recording, Scale
 
 DIMENSIONS = ("valence", "arousal")
 VIDEOS = ("RECOLA-Video-recordings", "recordings_video", "recordings")

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from shards.corpora.folders import need_folder, read_series
-from shards.errors import InputError
-from shards.files import visible
-from shards.recording import Corpus, Label, Reading, Recording, Scale
+from wince.shards.corpora.folders import need_folder, read_series
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.files import visible
+from wince.shards.recordings.recording import Corpus, Label, Reading, Recording, Scale
 
 DELAYS_S = {"arousal": 4.0, "valence": 2.8, "liking": 0.0}
 

@@ -3,11 +3,11 @@
 import math
 from pathlib import Path
 
-from shards.corpora.folders import find_folder, need_folder, subfolders
-from shards.errors import InputError, raise_all
-from shards.files import visible
-from shards.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale
-from shards.video import images_in
+from wince.shards.corpora.folders import find_folder, need_folder, subfolders
+from wince.shards.plumbing.errors import InputError, raise_all
+from wince.shards.plumbing.files import visible
+from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale
+from wince.shards.video.frames import images_in
 
 RATINGS = {"vas": 10, "opr": 5, "aff": 15, "sen": 15}
 

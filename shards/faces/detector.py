@@ -8,8 +8,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from shards import mtcnn
-from shards.geometry import clear_of, cut, pose_of, roll_of
+from wince.shards.faces import mtcnn
+from wince.shards.faces.geometry import cut, pose_of, roll_of
+from wince.shards.recordings.boxes import clear_of
 
 PYRAMID_FACE = 20
 """MTCNN's usual smallest face. Frames are shrunk until the smallest face wanted is this wide."""

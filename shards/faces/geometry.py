@@ -5,7 +5,6 @@ models see runs from -0.5 to 0.5.
 """
 
 import math
-from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -46,22 +45,3 @@ def cut(image: np.ndarray, pose: np.ndarray, side: int, extent: float = 1.0, mos
     matrix = (pose @ raster(fine, extent))[:2]
     face = cv2.warpAffine(image, matrix, (fine, fine), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return face if samples == 1 else cv2.resize(face, (side, side), interpolation=cv2.INTER_AREA)
-
-
-def overlap(a: np.ndarray, b: np.ndarray) -> float:
-    """Intersection over union of two (left, top, right, bottom) boxes."""
-    shared = shared_area(a, b)
-    return shared / (area(a) + area(b) - shared)
-
-
-def clear_of(box: np.ndarray, others: Iterable[np.ndarray]) -> bool:
-    """Two boxes cannot both be a face in plain view if most of one lies within the other."""
-    return all(shared_area(box, other) <= 0.6 * min(area(box), area(other)) for other in others)
-
-
-def shared_area(a: np.ndarray, b: np.ndarray) -> float:
-    return float(max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1])))
-
-
-def area(box: np.ndarray) -> float:
-    return float((box[2] - box[0]) * (box[3] - box[1]))

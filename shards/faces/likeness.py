@@ -8,7 +8,7 @@ their mirror image, which removes most of what a turn of the head or a light fro
 import cv2
 import numpy as np
 
-from shards.geometry import cut
+from wince.shards.faces.geometry import cut
 
 PORTRAIT_SIDE, PORTRAIT_EXTENT, PORTRAIT_DROP = 96, 2.7, 0.1
 HEAD_EXTENT, HEAD_DROP, BUST_EXTENT = 1.7, -0.1, 2.4

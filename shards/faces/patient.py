@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shards.choice import Presence, choose_person, photo_of, point_of
-from shards.detector import Detection, detect
-from shards.errors import InputError
-from shards.geometry import area
-from shards.likeness import features_of, gallery_of, portrait_of, unlikeness
-from shards.people import Cast, Person
-from shards.pictures import read_image
-from shards.tracks import COARSE, Sighting, Tracker
+from wince.shards.faces.detector import Detection, detect
+from wince.shards.faces.likeness import features_of, gallery_of, portrait_of, unlikeness
+from wince.shards.faces.people import Cast, Person
+from wince.shards.faces.tracks import COARSE, Sighting, Tracker
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.boxes import area
+from wince.shards.recordings.choice import Presence, choose_person, photo_of, point_of
+from wince.shards.video.pictures import read_image
 
 LIKE_PHOTO, PHOTO_LEAD = 0.13, 1.2
 """The unlikeness up to which someone may be the person in a photo, and the lead needed over those beside them."""

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from shards.geometry import overlap
-from shards.likeness import gallery_of, look_of, thinned, unlikeness
-from shards.tracks import PAST_FRAMES, WAIT_FRAMES, Sighting
+from wince.shards.faces.likeness import gallery_of, look_of, thinned, unlikeness
+from wince.shards.faces.tracks import PAST_FRAMES, WAIT_FRAMES, Sighting
+from wince.shards.recordings.boxes import overlap
 
 SURE, LIKELY, CARRIED_ON = 0.05, 0.095, 0.13
 """The unlikeness up to which two tracks are one person: see `_doubt`."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from shards.geometry import cut, raster
+from wince.shards.faces.geometry import cut, raster
 
 SIDE, BORDER = 40, 6
 EXTENT = 1.1

@@ -9,10 +9,11 @@ from itertools import count, cycle
 
 import numpy as np
 
-from shards.detector import KEPT, PYRAMID_FACE, Detection, detect, refine, right_way_up
-from shards.geometry import area, clear_of, cut, overlap
-from shards.likeness import BUST_EXTENT, distances, look_of, portrait_of
-from shards.registration import Template, detail_of, patch_of
+from wince.shards.faces.detector import KEPT, PYRAMID_FACE, Detection, detect, refine, right_way_up
+from wince.shards.faces.geometry import cut
+from wince.shards.faces.likeness import BUST_EXTENT, distances, look_of, portrait_of
+from wince.shards.faces.registration import Template, detail_of, patch_of
+from wince.shards.recordings.boxes import area, clear_of, overlap
 
 COARSE, SEARCH_FRAMES = 1 / 12, 16
 SEARCHES = {COARSE: (SEARCH_FRAMES, 0), 1 / 24: (64, 24), 1 / 48: (256, 136)}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 PARTIAL = ".partial"
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from shards import files
-from shards.errors import InputError
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
 
 RECEIPTS = ".wince"
 

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import cv2
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.geometry import area, overlap
+from wince.shards.recordings.boxes import area, overlap
 
 HELP = "largest, left, right, a point as percentages of width and height (30x50), or the path of a photo"
 POINT = re.compile(r"(\d{1,2}|100)x(\d{1,2}|100)")

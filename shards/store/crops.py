@@ -11,12 +11,12 @@ from typing import IO
 import cv2
 import numpy as np
 
-from shards.format import Index
-from shards.geometry import MARGIN, cut, stored_side
-from shards.patient import News, Search, Watch, census
-from shards.tars import TarWriter
-from shards.tracks import Sighting
-from shards.video import read_frames
+from wince.shards.faces.geometry import MARGIN, cut, stored_side
+from wince.shards.faces.patient import News, Search, Watch, census
+from wince.shards.faces.tracks import Sighting
+from wince.shards.store.format import Index
+from wince.shards.store.tars import TarWriter
+from wince.shards.video.frames import read_frames
 
 QUALITY = 92
 KEPT_FACES = 64

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from shards import files
-from shards.errors import InputError
-from shards.format import INDEX, LABELS, MANIFEST, TAR, Manifest, read_manifest
-from shards.inspection import SHEET
-from shards.receipts import RECEIPTS
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import RECEIPTS
+from wince.shards.store.format import INDEX, LABELS, MANIFEST, TAR, Manifest, read_manifest
+from wince.shards.store.inspection import SHEET
 
 STEM = r"(\w+-)?[0-9a-f]{10}"
 WRITTEN = "|".join([*(STEM + re.escape(suffix) for suffix in (TAR, INDEX, LABELS)), *map(re.escape, (MANIFEST, SHEET))])

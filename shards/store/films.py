@@ -7,9 +7,9 @@ from functools import cache
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.files import sha256
-from shards.format import Shard
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.files import sha256
+from wince.shards.store.format import Shard
 
 SIDE, MOMENTS, BLOCK = 12, 16, 256
 SAME_LOOK, SAME_MOTION = 0.99, 0.6

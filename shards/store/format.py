@@ -14,10 +14,10 @@ import numpy as np
 import safetensors.numpy
 from pydantic import Field, TypeAdapter, ValidationError
 
-from shards.errors import InputError
-from shards.files import sha256
-from shards.recording import Frozen, Label, Scale
-from shards.units import Units
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.files import sha256
+from wince.shards.recordings.recording import Frozen, Label, Scale
+from wince.shards.tables.units import Units
 
 VERSION = 2
 FACE_PIPELINE = 2

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.format import Shard, ShardSet, pipeline_remark
-from shards.receipts import Receipts
-from shards.recording import Scale
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.recordings.recording import Scale
+from wince.shards.store.format import Shard, ShardSet, pipeline_remark
 
 SHEET = "contact-sheet.png"
 MOST_VALUES = 20

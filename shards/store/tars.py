@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
-from shards.format import Index
-from shards.units import UnitTrack
+from wince.shards.store.format import Index
+from wince.shards.tables.units import UnitTrack
 
 
 class TarWriter:

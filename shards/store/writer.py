@@ -10,14 +10,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from shards import files
-from shards.choice import photo_of
-from shards.errors import InputError
-from shards.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, TAR, Entry, Index, stem_of
-from shards.recording import IMAGE_FPS, Label, Recording, lies_outside
-from shards.tars import write_units
-from shards.units import Units, holds_units, pspi, read_units
-from shards.video import check_length, images_in, lacks_clock
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.choice import photo_of
+from wince.shards.recordings.recording import IMAGE_FPS, Label, Recording, lies_outside
+from wince.shards.store.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, TAR, Entry, Index, stem_of
+from wince.shards.store.tars import write_units
+from wince.shards.tables.units import Units, holds_units, pspi, read_units
+from wince.shards.video.frames import check_length, images_in, lacks_clock
 
 UNIT_PSPI = "unit-pspi"
 
@@ -75,7 +75,7 @@ class Writer:
         return Written(entry, units, reused, index.remarks())
 
     def _crop(self, recording: Recording, tar: Path, on_frame: Callable[[], None]) -> Index:
-        from shards.crops import Cropper
+        from wince.shards.store.crops import Cropper
 
         cropper = Cropper(self.size, recording.face, self.fps, self.threads)
         with files.replacing(tar) as partial, partial.open("wb") as file:

@@ -10,8 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
-from shards.errors import InputError
-from shards.workbook import NO_VALUE, Lines, unpacked_bytes, visible_sheets
+from wince.shards.plumbing.errors import InputError
+from wince.shards.tables.workbook import NO_VALUE, Lines, unpacked_bytes, visible_sheets
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 50
@@ -21,7 +21,6 @@ THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,4}")
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -213,13 +212,3 @@ def _open_quote(path: Path, line: int) -> InputError:
     return InputError(
         f"{path}, line {line}: a quote opens here and is not closed, so it swallows the rows below. Close or remove it."
     )
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a user's text as a formula."""
-    return f"'{cell}" if FORMULA.match(cell) else cell
-
-
-def from_text(cell: str) -> str:
-    """Undo `as_text`."""
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

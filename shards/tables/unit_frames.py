@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from shards.errors import InputError
-from shards.tables import DELIMITERS, HEADER_WITHIN, column_name
-from shards.unit_tools import Cells, Face, Layout, layout_of, number
+from wince.shards.plumbing.errors import InputError
+from wince.shards.tables.sheets import DELIMITERS, HEADER_WITHIN, column_name
+from wince.shards.tables.unit_tools import Cells, Face, Layout, layout_of, number
 
 USUAL_FPS = (25, 30, 24, 50, 60, 15, 20, 10, 12, 100, 120, 30000 / 1001, 24000 / 1001, 60000 / 1001)
 STOPPED_AFTER = 3

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shards.choice import POINT, RANKS, Presence, choose_person
-from shards.errors import InputError
-from shards.unit_frames import Frame
-from shards.unit_tools import Box, Face
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.choice import POINT, RANKS, Presence, choose_person
+from wince.shards.tables.unit_frames import Frame
+from wince.shards.tables.unit_tools import Box, Face
 
 REACH, GROWTH = 0.75, math.log(1.5)
 """How far a face may move from one frame to the next, in its own size, and by how much that size may change."""

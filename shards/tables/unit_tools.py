@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from shards.recording import Frozen
+from wince.shards.recordings.recording import Frozen
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in any unit that a table keeps to."""

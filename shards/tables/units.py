@@ -11,12 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.files import visible
-from shards.recording import IMAGE_FPS
-from shards.tables import read_text
-from shards.unit_frames import STOPPED_AFTER, Frame, FrameReader, NoClock
-from shards.unit_tools import Units as Units
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.files import visible
+from wince.shards.recordings.recording import IMAGE_FPS
+from wince.shards.tables.sheets import read_text
+from wince.shards.tables.unit_frames import STOPPED_AFTER, Frame, FrameReader, NoClock
+from wince.shards.tables.unit_people import People
+from wince.shards.tables.unit_tools import Units as Units
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
 CODED = (4, 6, 7, 9, 10, 12, 15, 20, 25, 26, 27, 43)
@@ -78,8 +79,6 @@ class UnitParser:
     """
 
     def __init__(self, name: str, face: str = "", fps: float | None = None) -> None:
-        from shards.unit_people import People  # It loads OpenCV, which reading stored shards does without.
-
         self.name, self.reader, self.seen = name, FrameReader(name, fps), People(name, face)
 
     @property

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import iterparse
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 NO_VALUE = "\0formula"
 """Stands for a formula that failed or was never worked out. XML cannot hold this text."""

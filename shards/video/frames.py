@@ -12,14 +12,14 @@ from av.container import InputContainer
 from av.format import Flags
 from av.video.reformatter import VideoReformatter
 
-from shards.damage import Decoder, NeedsOneThread
-from shards.errors import InputError
-from shards.files import visible
-from shards.pictures import as_shown, check_size, decode_image
-from shards.pictures import read_image as read_image
-from shards.recording import IMAGE_FPS, VIDEO_SUFFIXES
-from shards.streams import Source
-from shards.truncation import lacks_its_end, promised_s
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.files import visible
+from wince.shards.recordings.recording import IMAGE_FPS, VIDEO_SUFFIXES
+from wince.shards.video.damage import Decoder, NeedsOneThread
+from wince.shards.video.pictures import as_shown, check_size, decode_image
+from wince.shards.video.pictures import read_image as read_image
+from wince.shards.video.streams import Source
+from wince.shards.video.truncation import lacks_its_end, promised_s
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp"}
 THUMBNAILS = 20

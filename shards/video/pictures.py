@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 WIDEST = 8192
 WHITE_NITS = 203

@@ -12,7 +12,7 @@ from typing import TypeVar
 import av
 from av.container import InputContainer
 
-from shards.errors import InputError
+from wince.shards.plumbing.errors import InputError
 
 SILENCE_S = 15.0
 T = TypeVar("T")

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from shards.decoders import Dali
-from shards.format import ShardSet
 from tests.benchmarks.baseline import Clips
 from tests.benchmarks.timing import command, side_by_side
 from tests.benchmarks.video import frames_at, looped
 from tests.commands import WINCE
-from trainer.run_folder import RunFolder
+from wince.shards.store.decoders import Dali
+from wince.shards.store.format import ShardSet
+from wince.trainer.runs.folder import RunFolder
 
 FRAMES = 696
 

@@ -12,8 +12,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from tests.benchmarks.timing import side_by_side
 from tests.plain_i3d import PlainWsda
-from trainer.memory import avoid_page_faults
-from trainer.models.i3d import I3D
+from wince.trainer.models.i3d.inception import I3D
+from wince.trainer.parallel.memory import avoid_page_faults
 
 SMALL = {"inputs": 2, "width": 0.25, "time_kernels": (1, 1, 3, 3, 1), "time_strides": (1, 1, 1), "blocks": 4}
 SHAPES = {"small": (SMALL, (20, 2, 8, 64, 64), 10), "paper": ({}, (2, 3, 64, 224, 224), 1)}

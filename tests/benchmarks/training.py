@@ -9,17 +9,17 @@ import time
 import numpy as np
 import torch
 
-from shards.format import INDEX, LABELS, MANIFEST, TAR, ShardSet
-from shards.workers import each
 from tests.benchmarks.timing import command, side_by_side, weighed
 from tests.commands import DEEPSPEED, TRAIN, WINCE, isolated
-from trainer.config import load_config
-from trainer.data import Job
-from trainer.folds import Fold
-from trainer.labels import LabelReader
-from trainer.ranks import join
-from trainer.run import train_leg
-from trainer.run_folder import RunFolder
+from wince.shards.plumbing.workers import each
+from wince.shards.store.format import INDEX, LABELS, MANIFEST, TAR, ShardSet
+from wince.trainer.config.settings import load_config
+from wince.trainer.data.folds import Fold
+from wince.trainer.data.job import Job
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.parallel.ranks import join
+from wince.trainer.runs.folder import RunFolder
+from wince.trainer.training.run import train_leg
 
 
 def small(options, target=None):

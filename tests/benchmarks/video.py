@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from facenet_pytorch import MTCNN
 
-from shards.geometry import overlap
-from shards.video import read_frames
 from tests.benchmarks.timing import command, side_by_side, weighed
 from tests.commands import WINCE
 from tests.makers import encode
 from tests.scenes import patient_boxes
-from trainer.card import Card
-from trainer.config import load_config
-from trainer.model_file import save_model
-from trainer.models.network import Network
+from wince.shards.recordings.boxes import overlap
+from wince.shards.video.frames import read_frames
+from wince.trainer.config.settings import load_config
+from wince.trainer.models.card import Card
+from wince.trainer.models.model_file import save_model
+from wince.trainer.models.network import Network
 
 BASELINE = [sys.executable, "-m", "tests.benchmarks.baseline"]
 

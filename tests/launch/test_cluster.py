@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from torch.testing import assert_close
 
-from shards.errors import InputError
 from tests.commands import (
     DEEPSPEED,
     ROOT,
@@ -20,10 +19,11 @@ from tests.commands import (
 )
 from tests.conftest import SPLIT, TINY, fit, same, weights_of
 from tests.makers import takes, write_shards
-from trainer.data import load_data
-from trainer.loop import Trainer
-from trainer.ranks import Ranks, join
-from trainer.run import train_leg
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.data.job import load_data
+from wince.trainer.parallel.ranks import Ranks, join
+from wince.trainer.training.loop import Trainer
+from wince.trainer.training.run import train_leg
 
 
 @pytest.fixture(scope="module")

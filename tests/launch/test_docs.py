@@ -5,7 +5,7 @@ import sys
 
 from tests.commands import ROOT, run
 from tests.conftest import wince
-from trainer.config import Config
+from wince.trainer.config.settings import Config
 
 
 def blocks(page, language):
@@ -37,8 +37,8 @@ def test_every_key_is_documented():
 
 def test_help_face_finding_and_the_step_benchmark_import_nothing_heavy():
     heavy = {
-        "launch.cli": "torch numpy pandas pydantic",
-        "shards.crops, trainer.outputs": "torch pandas",
+        "wince.launch.cli": "torch numpy pandas pydantic",
+        "wince.shards.store.crops, wince.trainer.reports.outputs": "torch pandas",
         "tests.benchmarks.step": "nvidia.dali ray mlflow av cv2 pydantic",
     }
     for module, names in heavy.items():

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from shards.errors import InputError
-from shards.format import ShardSet
 from tests.commands import ROOT
 from tests.conftest import fit, same, wince
 from tests.makers import encode, takes, write_shards
-from trainer.config import load_config
-from trainer.scenarios import SCENARIOS
-from trainer.unread import check_training, unread_keys
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.config.settings import load_config
+from wince.trainer.training.unread import check_training, unread_keys
 
 V1 = ROOT / "tests/formats/v1"
 

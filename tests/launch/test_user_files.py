@@ -10,17 +10,17 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from shards.drawn import Person
-from shards.errors import InputError
-from shards.receipts import RECEIPTS, Receipts
 from tests.commands import ROOT, started, wait_for
 from tests.conftest import fit, wince
 from tests.makers import encode, write_sewa
-from trainer import overlay
-from trainer.ranks import join
-from trainer.run import train_leg
-from trainer.stems import OWNERS, Names, claim_stems
-from tuning.tables import Table, write_table
+from wince.shards.corpora.drawn import Person
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import RECEIPTS, Receipts
+from wince.trainer.inference.stems import OWNERS, Names, claim_stems
+from wince.trainer.parallel.ranks import join
+from wince.trainer.reports import overlay
+from wince.trainer.training.run import train_leg
+from wince.tuning.tables import Table, write_table
 
 MINE = b"months of work"
 

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards.errors import InputError
-from trainer.config import load_config, parse_pairs
-from trainer.metrics import agreement, sums
-from trainer.schedules import lambda_at
-from tuning.search import Search
-from tuning.space import PAPER, make_space
-from tuning.statistics import estimate, resampled
-from tuning.tables import Table, write_table
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.config.settings import load_config, parse_pairs
+from wince.trainer.scores.metrics import agreement, sums
+from wince.trainer.training.schedules import lambda_at
+from wince.tuning.search import Search
+from wince.tuning.space import PAPER, make_space
+from wince.tuning.statistics import estimate, resampled
+from wince.tuning.tables import Table, write_table
 
 
 def walk(job, count, score):

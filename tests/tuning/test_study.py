@@ -4,14 +4,14 @@ from collections import Counter
 import pandas as pd
 import pytest
 
-from shards.errors import InputError
-from shards.format import ShardSet
 from tests.commands import BIN, WINCE, isolated, needs_namespaces, run, started, two_hosts, wait_for
 from tests.conftest import SPLIT, TINY, wince
 from tests.makers import takes, write_shards
-from trainer.config import Labels
-from trainer.tracking import Store
-from tuning.published import published_for
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.settings import Labels
+from wince.trainer.runs.tracking import Store
+from wince.tuning.published import published_for
 
 ANY_BAGS = [setting for setting in TINY if not setting.startswith("bag.")]
 

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from shards.errors import InputError, nearest
-from shards.recording import Frozen
-from shards.tables import read_text
-from trainer.scenarios import SCENARIOS
+from wince.shards.plumbing.errors import InputError, nearest
+from wince.shards.recordings.recording import Frozen
+from wince.shards.tables.sheets import read_text
+from wince.trainer.config.scenarios import SCENARIOS
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -5,10 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.geometry import MARGIN
-from trainer.config import Augment
-from trainer.models.blur import blur, gaussian
-from trainer.models.face_input import view
+from wince.shards.faces.geometry import MARGIN
+from wince.trainer.config.settings import Augment
+from wince.trainer.models.faces.blur import blur, gaussian
+from wince.trainer.models.faces.channels import view
 
 # Spreads of the entries of a 3x3 homography, in half-widths of the face.
 FRAMING = np.array([[0.025, 0.025, 0.025], [0.025, 0.025, 0.025], [0.02, 0.02, 0]])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trainer.timeline import EARLY
+from wince.trainer.data.timeline import EARLY
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.decoders import Decoder
-from trainer.augment import augment
-from trainer.footage import Footage
-from trainer.models.network import Network
-from trainer.models.shallow import UnitInput
-from trainer.sampling import Span
-from trainer.scoring import read_rows
-from trainer.series import Series
+from wince.shards.store.decoders import Decoder
+from wince.trainer.data.augment import augment
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.sampling import Span
+from wince.trainer.data.series import Series
+from wince.trainer.models.network import Network
+from wince.trainer.models.shallow import UnitInput
 
 
 class Feed(Protocol):
@@ -69,7 +68,8 @@ class UnitFeed:
     def __init__(self, network: Network, training: list[Series], span: int, device: torch.device) -> None:
         assert isinstance(network.front, UnitInput)
         raw = {
-            series: read_rows(Footage.of(series.shard), series.timeline.frame_of_step).to(device) for series in training
+            series: torch.tensor(Footage.of(series.shard).rows(series.timeline.frame_of_step)).to(device)
+            for series in training
         }
         seen = [network.front(rows[None])[0, torch.from_numpy(s.timeline.seen)] for s, rows in raw.items()]
         network.front.standardise(torch.cat(seen))

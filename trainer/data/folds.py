@@ -7,11 +7,11 @@ from typing import Self
 
 from pydantic import field_serializer, model_validator
 
-from shards.errors import InputError, nearest
-from shards.films import same_films
-from shards.format import Shard, ShardSet
-from shards.recording import Frozen
-from shards.subjects import person, plain_letters, respellings
+from wince.shards.plumbing.errors import InputError, nearest
+from wince.shards.recordings.recording import Frozen
+from wince.shards.recordings.subjects import person, plain_letters, respellings
+from wince.shards.store.films import same_films
+from wince.shards.store.format import Shard, ShardSet
 
 TRAIN_SHARE = 15 / 24
 

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.format import Shard, ShardSet
-from shards.recording import Frozen
-from trainer.card import Card
-from trainer.config import Config
-from trainer.folds import Fold, split, usable_source
-from trainer.labels import LabelReader
-from trainer.levels import Levels
-from trainer.scenarios import SCENARIOS
-from trainer.series import Series, Supervision, load_series
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Frozen
+from wince.shards.store.format import Shard, ShardSet
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.config.settings import Config
+from wince.trainer.data.folds import Fold, split, usable_source
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.series import Series, Supervision, load_series
+from wince.trainer.models.card import Card
+from wince.trainer.objectives.levels import Levels
 
 
 class Job(Frozen):

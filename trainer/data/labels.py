@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shards.errors import InputError, nearest
-from shards.format import Shard, ShardSet
-from shards.recording import Label, Scale
-from trainer.config import Labels
+from wince.shards.plumbing.errors import InputError, nearest
+from wince.shards.recordings.recording import Label, Scale
+from wince.shards.store.format import Shard, ShardSet
+from wince.trainer.config.settings import Labels
 
 NEAR_S = 0.15
 TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shards.format import Shard
-from trainer.bags import Bags
-from trainer.config import Config
-from trainer.data import TrainingData
-from trainer.series import NO_BAGS, Series
+from wince.shards.store.format import Shard
+from wince.trainer.config.settings import Config
+from wince.trainer.data.bags import Bags
+from wince.trainer.data.job import TrainingData
+from wince.trainer.data.series import NO_BAGS, Series
 
 WINDOW_STRIDE = 8
 HELD_STEPS, HELD_CALM = 4, 0.3

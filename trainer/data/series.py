@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from shards.format import Shard
-from trainer.bags import Bags
-from trainer.config import Config
-from trainer.labels import LabelReader
-from trainer.levels import Levels
-from trainer.timeline import Timeline
+from wince.shards.store.format import Shard
+from wince.trainer.config.settings import Config
+from wince.trainer.data.bags import Bags
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.objectives.levels import Levels
 
 Supervision = Literal["frames", "bags", "unlabelled"]
 NO_BAGS = Bags(np.zeros(0, int), np.zeros(0, int), np.zeros(0))

@@ -5,13 +5,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.errors import InputError
-from shards.units import describe
-from trainer.footage import Footage
-from trainer.models.network import Network
-from trainer.models.shallow import Shallow, UnitInput
-from trainer.scoring import read_rows
-from trainer.timeline import Timeline
+from wince.shards.plumbing.errors import InputError
+from wince.shards.tables.units import describe
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.models.network import Network
+from wince.trainer.models.shallow import Shallow, UnitInput
 
 
 def linear_filter(network: Network) -> tuple[Tensor, float]:
@@ -30,7 +29,8 @@ def contributions(network: Network, footage: Footage) -> tuple[np.ndarray, float
     """Per frame and feature, summed over the filter's lags. With the bias they add up to the prediction."""
     index, (weight_FK, bias) = footage.index, linear_filter(network)
     timeline = Timeline.of(index.time_s, index.face, network.card.config.fps)
-    features_TF = network.prepare(read_rows(footage, timeline.frame_of_step).to(weight_FK.device)[None], None)[0]
+    rows_TU = torch.tensor(footage.rows(timeline.frame_of_step), device=weight_FK.device)
+    features_TF = network.prepare(rows_TU[None], None)[0]
     parts_TF = F.conv1d(features_TF.T, weight_FK[:, None], groups=len(weight_FK)).T.cpu().numpy()
     return np.where(index.face[:, None], parts_TF[timeline.step_of_frame], np.nan), bias
 

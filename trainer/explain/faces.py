@@ -7,17 +7,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shards.decoders import OpenCv
-from shards.receipts import Receipts
-from trainer.charts import Curve, limits_of, render
-from trainer.figures import inline, new_figure, png
-from trainer.footage import Footage
-from trainer.models.face_input import view
-from trainer.models.i3d import I3D
-from trainer.predict import Prediction
-from trainer.scoring import Scorer
-from trainer.stems import Names
-from trainer.timeline import Timeline
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.store.decoders import OpenCv
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.inference.predict import Prediction
+from wince.trainer.inference.scoring import Scorer
+from wince.trainer.inference.stems import Names
+from wince.trainer.models.faces.channels import view
+from wince.trainer.models.i3d.inception import I3D
+from wince.trainer.reports.charts import Curve, limits_of, render
+from wince.trainer.reports.figures import inline, new_figure, png
 
 MOMENTS = 8
 

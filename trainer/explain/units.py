@@ -5,19 +5,19 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 
-from shards.csv_out import write_csv
-from shards.receipts import Receipts
-from shards.units import describe
-from trainer.attribution import by_unit, column_of, contributions, importance, linear_filter
-from trainer.charts import render
-from trainer.figures import inline, new_figure, png
-from trainer.footage import Footage
-from trainer.models.network import Network
-from trainer.models.shallow import UnitInput
-from trainer.predict import Prediction
-from trainer.scoring import Scorer
-from trainer.stems import Names
-from trainer.summary import CIRCULAR
+from wince.shards.plumbing.csv_out import write_csv
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.tables.units import describe
+from wince.trainer.data.footage import Footage
+from wince.trainer.explain.attribution import by_unit, column_of, contributions, importance, linear_filter
+from wince.trainer.inference.predict import Prediction
+from wince.trainer.inference.scoring import Scorer
+from wince.trainer.inference.stems import Names
+from wince.trainer.models.network import Network
+from wince.trainer.models.shallow import UnitInput
+from wince.trainer.reports.charts import render
+from wince.trainer.reports.figures import inline, new_figure, png
+from wince.trainer.scores.summary import CIRCULAR
 
 
 def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trainer.charts import runs_of
-
 JOIN_S, SHORTEST_S = 0.4, 0.2
 
 
@@ -15,6 +13,11 @@ class Episode(NamedTuple):
     """Seconds, exclusive."""
     peak: float
     peak_time: float
+
+
+def runs_of(flags: np.ndarray) -> np.ndarray:
+    """Rows of (first, past the last) for each stretch of True."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 def find_episodes(time_s: np.ndarray, score: np.ndarray, end_s: float, threshold: float) -> list[Episode]:

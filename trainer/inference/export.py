@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from shards.receipts import Receipts
-from trainer.models.network import Network
-from trainer.models.shallow import UnitInput
+from wince.shards.plumbing.receipts import Receipts
+from wince.trainer.models.network import Network
+from wince.trainer.models.shallow import UnitInput
 
 
 class Standalone(nn.Module):

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shards.errors import InputError
-from shards.units import UnitParser
-from trainer.footage import Reader, checked_face, own_columns
-from trainer.models.network import Network
-from trainer.predict import Model
-from trainer.timeline import step_of
+from wince.shards.plumbing.errors import InputError
+from wince.shards.tables.units import UnitParser
+from wince.trainer.data.timeline import step_of
+from wince.trainer.inference.inputs import Reader, checked_face, own_columns
+from wince.trainer.inference.predict import Model
+from wince.trainer.models.network import Network
 
 Arrival = tuple[int, float, Any]
 """A frame's number, its time, and its row or crop; None without a face."""
@@ -114,7 +114,7 @@ def live_video(
     model: Model, address: str, face: str, reference: Path | None, warn: Callable[[str], None]
 ) -> tuple[float, Iterator[list[Scored]]]:
     """Without a resting clip, the reference is the median of the patient's faces so far."""
-    from shards.crops import Cropper, MedianFace
+    from wince.shards.store.crops import Cropper, MedianFace
 
     median, face = MedianFace(), checked_face(face)
     resting = Reader(model.card, face, reference).resting_face().tobytes() if reference else None

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from trainer.episodes import Episode, find_episodes
-from trainer.footage import Footage, Reader
-from trainer.memory import avoid_page_faults
-from trainer.model_file import load_model
-from trainer.ranks import best_device
-from trainer.scoring import Scorer
+from wince.trainer.data.footage import Footage
+from wince.trainer.inference.episodes import Episode, find_episodes
+from wince.trainer.inference.inputs import Reader
+from wince.trainer.inference.scoring import Scorer
+from wince.trainer.models.model_file import load_model
+from wince.trainer.parallel.memory import avoid_page_faults
+from wince.trainer.parallel.ranks import best_device
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,3 +64,8 @@ class Model:
             threshold=self.card.levels.to_scores(1.0),
             remarks=index.remarks(),
         )
+
+
+def load(run: str | Path) -> Model:
+    """Open a finished run's folder, or its model.safetensors."""
+    return Model(run)

@@ -6,22 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shards.decoders import DECODERS, Decoder
-from shards.tars import unit_rows
-from trainer.footage import Footage
-from trainer.models.face_input import view
-from trainer.models.i3d import I3D
-from trainer.models.network import Network
-from trainer.models.shallow import UnitInput
-from trainer.timeline import Timeline
+from wince.shards.store.decoders import DECODERS, Decoder
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.models.faces.channels import view
+from wince.trainer.models.i3d.inception import I3D
+from wince.trainer.models.network import Network
+from wince.trainer.models.shallow import UnitInput
 
 CHUNK_STEPS = 16384
 CPU_PIXELS, GPU_PIXELS = 16 * 224 * 224, 128 * 224 * 224
 """A chunk of faces is decoded, and passes through the I3D, in pieces of this size. A CPU's caches favour small ones."""
-
-
-def read_rows(footage: Footage, frames: np.ndarray) -> Tensor:
-    return torch.tensor(unit_rows(footage.read(frames)))
 
 
 class Scorer:
@@ -50,7 +45,7 @@ class Scorer:
 
     def inputs(self, footage: Footage, frames: np.ndarray) -> Tensor:
         if self.decoder is None:
-            return self.network.prepare(read_rows(footage, frames).to(self.device)[None], None)
+            return self.network.prepare(torch.tensor(footage.rows(frames)).to(self.device)[None], None)
         faces = self.faces([*footage.read(frames), footage.index.reference.tobytes()])
         return self.network.prepare(faces[None, :-1], faces[-1:])
 

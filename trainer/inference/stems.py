@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from shards import files
-from shards.errors import InputError
-from shards.receipts import Receipts
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import Receipts
 
 OWNERS = ".inputs.json"
 LEDGER = TypeAdapter(dict[str, str])

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import safetensors
 
-from shards.errors import InputError
-from shards.recording import Frozen, Scale
-from shards.units import Units
-from trainer.config import Config
-from trainer.levels import Levels
-from trainer.names import MODEL
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Frozen, Scale
+from wince.shards.tables.units import Units
+from wince.trainer.config.names import MODEL
+from wince.trainer.config.settings import Config
+from wince.trainer.objectives.levels import Levels
 
 DAMAGED = "damaged, or not a wince model. Copy it again."
 

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import safetensors.torch
 
-from shards import files
-from shards.errors import InputError
-from trainer.card import DAMAGED, model_path, read_card
-from trainer.models.network import Network
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.models.card import DAMAGED, model_path, read_card
+from wince.trainer.models.network import Network
 
 
 def save_model(network: Network, path: Path) -> None:

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from trainer.card import Card
-from trainer.models.face_input import ContrastInput, RgbInput
-from trainer.models.i3d import I3D
-from trainer.models.shallow import Shallow, UnitInput
-from trainer.objectives import OBJECTIVES
-from trainer.scenarios import SCENARIOS
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.models.card import Card
+from wince.trainer.models.faces.channels import ContrastInput, RgbInput
+from wince.trainer.models.i3d.inception import I3D
+from wince.trainer.models.shallow import Shallow, UnitInput
+from wince.trainer.objectives import OBJECTIVES
 
 DISCRIMINATOR_WIDTH = 128
 

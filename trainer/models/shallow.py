@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shards.errors import InputError, nearest
+from wince.shards.plumbing.errors import InputError, nearest
 
 FLAGS = ("turn",)
 """Columns that pass through as they are; the rest give a moving mean and a moving deviation."""

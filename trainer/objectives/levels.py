@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from shards.recording import Scale
+from wince.shards.recordings.recording import Scale
 
 TOP_LEVEL = 5
 """Models work on the paper's 0 to 5. Other scales are mapped onto it, and scores are mapped back."""

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from trainer.levels import TOP_LEVEL
-from trainer.objectives.base import Objective
+from wince.trainer.objectives.base import Objective
+from wince.trainer.objectives.levels import TOP_LEVEL
 
 SIGMA = 0.3
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from trainer.objectives.base import Objective
+from wince.trainer.objectives.base import Objective
 
 
 class MeanSquare(Objective):

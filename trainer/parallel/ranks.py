@@ -16,10 +16,10 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from shards.errors import InputError
-from shards.workers import cores, die_with_parent
-from trainer.memory import avoid_page_faults
-from trainer.sums import share_memory, summed
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.workers import cores, die_with_parent
+from wince.trainer.parallel.memory import avoid_page_faults
+from wince.trainer.parallel.sums import share_memory, summed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from trainer.summary import DISCLAIMER
+from wince.trainer.inference.episodes import runs_of
+from wince.trainer.scores.summary import DISCLAIMER
 
 WIDTH, HEIGHT = 1000, 200
 MOST_POINTS = 2000
@@ -17,16 +18,11 @@ MOST_POINTS = 2000
 
 @cache
 def _templates() -> Environment:
-    return Environment(loader=PackageLoader("trainer"), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
 
 
 def render(template: str, **context: Any) -> str:
     return _templates().get_template(template).render(disclaimer=DISCLAIMER, **context)
-
-
-def runs_of(flags: np.ndarray) -> np.ndarray:
-    """Rows of (first, past the last) for each stretch of True."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
 @dataclass(frozen=True)

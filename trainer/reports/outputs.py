@@ -6,17 +6,17 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shards import workers
-from shards.csv_out import DECIMALS, write_csv
-from shards.errors import InputError
-from shards.receipts import Receipts
-from trainer.charts import Curve, limits_of, render
-from trainer.episodes import Episode
-from trainer.footage import Reader
-from trainer.stems import Names, claim_stems
+from wince.shards.plumbing import workers
+from wince.shards.plumbing.csv_out import DECIMALS, write_csv
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import Receipts
+from wince.trainer.inference.episodes import Episode
+from wince.trainer.inference.inputs import Reader
+from wince.trainer.inference.stems import Names, claim_stems
+from wince.trainer.reports.charts import Curve, limits_of, render
 
 if TYPE_CHECKING:
-    from trainer.predict import Model, Prediction
+    from wince.trainer.inference.predict import Model, Prediction
 
 COLUMNS = ("frame", "time", "prediction", "face")
 
@@ -50,7 +50,7 @@ class Outputs:
             write_csv(path, Episode._fields, episodes)
         limits = limits_of(prediction.score, self.reader.card.levels.ends)
         if self.video or self.page:
-            from trainer.overlay import write_overlay
+            from wince.trainer.reports.overlay import write_overlay
 
             with receipts.writing(names.video) as path:
                 write_overlay(media, path, prediction, limits, self.reader.fps)
@@ -74,7 +74,7 @@ class Outputs:
 
 def recordings_in(inputs: Sequence[Path]) -> list[Path]:
     """A folder of videos stands for them, without those that `predict` drew."""
-    from shards.video import videos_in
+    from wince.shards.video.frames import videos_in
 
     found = (video for path in inputs for video in (path.is_dir() and videos_in(path)) or [path])
     return [path for path in found if path in inputs or not path.name.endswith(Names.of("").video)]
@@ -86,7 +86,7 @@ def predict_files(run: Path, inputs: Sequence[Path], outputs: Outputs) -> Iterat
 
     @cache
     def model() -> "Model":
-        from trainer.predict import Model
+        from wince.trainer.inference.predict import Model
 
         return Model(run)
 

@@ -8,11 +8,11 @@ import av
 import cv2
 import numpy as np
 
-from shards import files
-from shards.video import read_frames
-from shards.workers import cores
-from trainer.charts import runs_of
-from trainer.predict import Prediction
+from wince.shards.plumbing import files
+from wince.shards.plumbing.workers import cores
+from wince.shards.video.frames import read_frames
+from wince.trainer.inference.episodes import runs_of
+from wince.trainer.inference.predict import Prediction
 
 NARROWEST, WIDEST, STRIP = 480, 1280, 96
 ORANGE, GREY, BLUE, INK = (217, 72, 15), (204, 210, 217), (24, 100, 171), (28, 33, 39)

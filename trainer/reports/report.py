@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from trainer.charts import Curve, limits_of, render
-from trainer.data import Job
-from trainer.summary import HEADER, figures, score_notes, score_rows, shown
+from wince.trainer.data.job import Job
+from wince.trainer.reports.charts import Curve, limits_of, render
+from wince.trainer.scores.summary import HEADER, figures, score_notes, score_rows, shown
 
 
 def curves_of(frames: pd.DataFrame, bags: pd.DataFrame, ends: Sequence[float] = ()) -> list[Curve]:

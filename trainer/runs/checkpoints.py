@@ -8,8 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from shards import files
-from shards.errors import InputError
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
 
 VERSION = 1
 KEPT = 2

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shards import files
-from shards.errors import InputError
-from shards.format import ShardSet
-from shards.receipts import Receipts
-from shards.tables import read_text
-from trainer.config import flatten, load_config
-from trainer.data import Job
-from trainer.metrics import Scores
-from trainer.names import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
-from trainer.scenarios import SCENARIOS
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.tables.sheets import read_text
+from wince.trainer.config.settings import flatten, load_config
+from wince.trainer.data.job import Job
+from wince.trainer.scores.metrics import Scores
+from wince.trainer.config.names import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
+from wince.trainer.config.scenarios import SCENARIOS
 
 VERSION = 2
 MOST_DIFFERENCES = 8

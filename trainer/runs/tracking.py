@@ -21,11 +21,11 @@ from typing import Any
 
 from filelock import FileLock
 
-from shards import files
-from trainer.config import flatten, load_config
-from trainer.names import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
-from trainer.privacy import turn_off_telemetry
-from trainer.run_folder import RunFolder
+from wince.shards.plumbing import files
+from wince.trainer.config.settings import flatten, load_config
+from wince.trainer.config.names import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
+from wince.trainer.config.privacy import turn_off_telemetry
+from wince.trainer.runs.folder import RunFolder
 
 ARTIFACTS = (CONFIG, METRICS_FILE, PREDICTIONS, BAGS, REPORT, MODEL)
 EVERY_S, SERVER_PATIENCE_S = 5, 15
@@ -211,7 +211,7 @@ class Tracker:
 @cache
 def code_version() -> str:
     """The release, a digest of the source as it is on disk, and the commit if this is a checkout."""
-    root = Path(__file__).parents[1]
+    root = Path(__file__).resolve().parents[2]
     sources = sorted(path for package in ("shards", "trainer", "tuning") for path in (root / package).rglob("*.py"))
     described = f"{version('wince')}+{files.sha256(''.join(map(files.sha256, sources)))[:10]}"
     if (root / ".git").exists() and shutil.which("git"):

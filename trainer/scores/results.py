@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shards.csv_out import write_csv
-from shards.errors import InputError, raise_all
-from shards.tables import from_text, read_table
-from trainer.metrics import METRICS, agreement
-from trainer.names import BAGS, PREDICTIONS
+from wince.shards.plumbing.csv_out import from_text, write_csv
+from wince.shards.plumbing.errors import InputError, raise_all
+from wince.shards.tables.sheets import read_table
+from wince.trainer.config.names import BAGS, PREDICTIONS
+from wince.trainer.scores.metrics import METRICS, agreement
 
 FRAME_COLUMNS = ("subject", "video", "frame", "time", "truth", "prediction")
 BAG_COLUMNS = ("subject", "video", "start", "end", "truth", "prediction")

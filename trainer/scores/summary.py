@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from trainer.metrics import FEWEST, METRICS
+from wince.trainer.scores.metrics import FEWEST, METRICS
 
 Say = Callable[[str], None]
 DISCLAIMER = "wince is a research tool, not a medical device. Do not base a patient's care on its scores."

@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trainer.config import Config, Optimizer
-from trainer.muon import Muon
-from trainer.privacy import turn_off_telemetry
-from trainer.ranks import Ranks
+from wince.trainer.config.privacy import turn_off_telemetry
+from wince.trainer.config.settings import Config, Optimizer
+from wince.trainer.parallel.ranks import Ranks
+from wince.trainer.training.muon import Muon
 
 
 def uses_bf16(config: Config, device: torch.device) -> bool:

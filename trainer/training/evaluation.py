@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shards.csv_out import DECIMALS
-from shards.format import Shard, ShardSet
-from trainer.bags import Bags
-from trainer.data import Job
-from trainer.footage import Footage
-from trainer.labels import LabelReader
-from trainer.ranks import Ranks
-from trainer.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, score_results
-from trainer.scoring import Scorer
-from trainer.timeline import Timeline
+from wince.shards.plumbing.csv_out import DECIMALS
+from wince.shards.store.format import Shard, ShardSet
+from wince.trainer.data.bags import Bags
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.job import Job
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.inference.scoring import Scorer
+from wince.trainer.parallel.ranks import Ranks
+from wince.trainer.scores.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, score_results
 
 
 def evaluate(job: Job, scorer: Scorer, ranks: Ranks) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, Any]]:

@@ -12,22 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shards.errors import InputError
-from trainer.checkpoints import Checkpoint, Progress
-from trainer.data import TrainingData
-from trainer.engine import Engine
-from trainer.feed import FaceFeed, Feed, UnitFeed
-from trainer.footage import Footage
-from trainer.losses import l1_penalty, losses
-from trainer.metrics import Scores, agreement
-from trainer.models.i3d import I3D
-from trainer.models.network import Network
-from trainer.models.pretrained import load_pretrained
-from trainer.ranks import Ranks
-from trainer.sampling import Draw, Peak, Sampler, Span, Window
-from trainer.schedules import lambda_at, rate_at
-from trainer.scoring import Scorer
-from trainer.series import Series
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.data.feed import FaceFeed, Feed, UnitFeed
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.job import TrainingData
+from wince.trainer.data.sampling import Draw, Peak, Sampler, Span, Window
+from wince.trainer.data.series import Series
+from wince.trainer.inference.scoring import Scorer
+from wince.trainer.models.i3d.inception import I3D
+from wince.trainer.models.i3d.pretrained import load_pretrained
+from wince.trainer.models.network import Network
+from wince.trainer.parallel.ranks import Ranks
+from wince.trainer.runs.checkpoints import Checkpoint, Progress
+from wince.trainer.scores.metrics import Scores, agreement
+from wince.trainer.training.engine import Engine
+from wince.trainer.training.losses import l1_penalty, losses
+from wince.trainer.training.schedules import lambda_at, rate_at
 
 LOG_STEPS = 10
 Log = Callable[[int, Scores], None]

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from trainer.levels import TOP_LEVEL
-from trainer.models.network import Network
-from trainer.objectives import Objective
-from trainer.sampling import Span
+from wince.trainer.data.sampling import Span
+from wince.trainer.models.network import Network
+from wince.trainer.objectives import Objective
+from wince.trainer.objectives.levels import TOP_LEVEL
 
 CALM = 0.35
 AT_TOP = TOP_LEVEL - 1e-4

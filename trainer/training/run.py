@@ -4,26 +4,26 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from shards import files
-from shards.errors import InputError
-from shards.format import Shard, ShardSet, pipeline_remark
-from shards.receipts import Receipts
-from trainer.attribution import rank_features
-from trainer.checkpoints import load_checkpoint, save_checkpoint
-from trainer.data import Job, TrainingData, load_data
-from trainer.evaluation import evaluate
-from trainer.footage import Footage
-from trainer.loop import Trainer
-from trainer.metrics import Scores
-from trainer.model_file import save_model
-from trainer.names import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
-from trainer.ranks import Ranks
-from trainer.report import render_report
-from trainer.results import write_frame
-from trainer.run_folder import RunFolder
-from trainer.scenarios import SCENARIOS
-from trainer.summary import Say, shown
-from trainer.tracking import Tracker
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.receipts import Receipts
+from wince.shards.store.format import Shard, ShardSet, pipeline_remark
+from wince.trainer.config.names import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.job import Job, TrainingData, load_data
+from wince.trainer.explain.attribution import rank_features
+from wince.trainer.models.model_file import save_model
+from wince.trainer.parallel.ranks import Ranks
+from wince.trainer.reports.report import render_report
+from wince.trainer.runs.checkpoints import load_checkpoint, save_checkpoint
+from wince.trainer.runs.folder import RunFolder
+from wince.trainer.runs.tracking import Tracker
+from wince.trainer.scores.metrics import Scores
+from wince.trainer.scores.results import write_frame
+from wince.trainer.scores.summary import Say, shown
+from wince.trainer.training.evaluation import evaluate
+from wince.trainer.training.loop import Trainer
 
 SAY_STEPS = 50
 ORPHAN_S = 60

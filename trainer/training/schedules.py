@@ -2,7 +2,7 @@
 
 import math
 
-from trainer.config import Lambda, Optimizer
+from wince.trainer.config.settings import Lambda, Optimizer
 
 WARM_UP = 0.05
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from shards.errors import InputError, raise_all
-from shards.format import ShardSet
-from trainer.card import Card
-from trainer.config import Config
-from trainer.labels import LabelReader
-from trainer.scenarios import SCENARIOS
+from wince.shards.plumbing.errors import InputError, raise_all
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.config.settings import Config
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.models.card import Card
 
 I3D_KEYS = "decoder model.size model.width model.weights model.input model.norm model.blocks model.bands model.time_*"
 SHALLOW_KEYS = "model.variant model.kernel model.causal model.window_s model.features"
@@ -82,7 +82,8 @@ def check_scoring(card: Card, inputs: Sequence[Path], reference: Path | None, fp
 
 
 def _has_clock(media: Path) -> bool:
-    from shards import units, video
+    from wince.shards.tables import units
+    from wince.shards.video import frames as video
 
     try:
         return not (units if units.holds_units(media) else video).lacks_clock(media)

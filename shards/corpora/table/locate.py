@@ -4,7 +4,7 @@ import unicodedata
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from shards.recording import VIDEO_SUFFIXES
+from wince.shards.recordings.recording import VIDEO_SUFFIXES
 
 PROJECT_SUFFIX = ".eaf"
 """ELAN names its own file, which it calls after the video."""

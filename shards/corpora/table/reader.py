@@ -13,17 +13,17 @@ from pathlib import Path
 
 import numpy as np
 
-from shards.choice import parse_face
-from shards.corpora.events import Edge, event_kind, states
-from shards.corpora.locate import Locator
-from shards.corpora.scores import above_their_surroundings, doubtful
-from shards.corpora.unread import Sample, unread_times
-from shards.errors import MOST_PROBLEMS_SHOWN, InputError, nearest, raise_all
-from shards.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale, lies_outside
-from shards.subjects import person, respelled
-from shards.tables import HEADER_WITHIN, NUMBER, Row, Sheet, column_name, read_sheets
-from shards.units import holds_units, read_units
-from shards.video import LONGEST_S, images_in, lacks_clock, measure_duration, read_frames
+from wince.shards.corpora.table.events import Edge, event_kind, states
+from wince.shards.corpora.table.locate import Locator
+from wince.shards.corpora.table.scores import above_their_surroundings, doubtful
+from wince.shards.corpora.table.unread import Sample, unread_times
+from wince.shards.plumbing.errors import MOST_PROBLEMS_SHOWN, InputError, nearest, raise_all
+from wince.shards.recordings.choice import parse_face
+from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale, lies_outside
+from wince.shards.recordings.subjects import person, respelled
+from wince.shards.tables.sheets import HEADER_WITHIN, NUMBER, Row, Sheet, column_name, read_sheets
+from wince.shards.tables.units import holds_units, read_units
+from wince.shards.video.frames import LONGEST_S, images_in, lacks_clock, measure_duration, read_frames
 
 COLUMNS = ("video", "subject", "start", "end", "duration", "time", "score", "group", "face")
 NEEDED = ("video", "subject", "score")

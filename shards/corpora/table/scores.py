@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shards.errors import InputError
-from shards.recording import Scale
-from shards.tables import NUMBER
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Scale
+from wince.shards.tables.sheets import NUMBER
 
 FAR = 3
 """A score is far from the others when it is over this many times the size of the largest."""

@@ -11,8 +11,8 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from shards.recording import ROUNDING_S
-from shards.tables import NUMBER, Row, clock_seconds
+from wince.shards.recordings.recording import ROUNDING_S
+from wince.shards.tables.sheets import NUMBER, Row, clock_seconds
 
 EDGE = re.compile(r"(?<![a-z])(start|end|stop|begin|from|to|onset|offset)(time|frame|sec)?s?(?![a-z])")
 MOMENT = re.compile(r"(?<![a-z])(start|begin|onset|time|timestamp|frame|seconds)(time)?([\W_]+(ms|s|sec))?\W*$")

@@ -2,14 +2,14 @@ import cv2
 import numpy as np
 import pytest
 
-from shards.corpora import READERS
-from shards.errors import InputError
-from shards.format import ShardSet
-from shards.recording import Reading
 from tests.conftest import wince
 from tests.makers import encode
-from trainer.config import Labels
-from trainer.labels import LabelReader
+from wince.shards.corpora import READERS
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Reading
+from wince.shards.store.format import ShardSet
+from wince.trainer.config.settings import Labels
+from wince.trainer.data.labels import LabelReader
 
 BLACK = np.zeros((5, 32, 32, 3), np.uint8)
 

@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from shards import tables
-from shards.corpora.scores import above_their_surroundings, parse_scale
-from shards.corpora.table import parse_columns, read
-from shards.errors import InputError
-from shards.recording import Reading
-from shards.tables import Row, as_text, from_text
 from tests.makers import encode
+from wince.shards.corpora.table.reader import parse_columns, read
+from wince.shards.corpora.table.scores import above_their_surroundings, parse_scale
+from wince.shards.plumbing.csv_out import as_text, from_text
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Reading
+from wince.shards.tables import sheets as tables
+from wince.shards.tables.sheets import Row
 
 CLEAN = "video,subject,start,end,score\nvidéos/a 1.mp4,007,0,2.5,1.5\nvidéos/a 1.mp4,007,65,70,3\nb.mp4,Zoë,,,\n"
 FORMS = {

@@ -6,15 +6,15 @@ import pytest
 import torch
 from facenet_pytorch import MTCNN
 
-from shards import mtcnn
-from shards.crops import Crop, Cropper
-from shards.detector import detect
-from shards.geometry import overlap
-from shards.patient import Search
-from shards.video import read_frames
 from tests.commands import SHARED, needs_shared
 from tests.makers import encode
 from tests.scenes import film, patient_boxes, rolled
+from wince.shards.faces import mtcnn
+from wince.shards.faces.detector import detect
+from wince.shards.faces.patient import Search
+from wince.shards.recordings.boxes import overlap
+from wince.shards.store.crops import Crop, Cropper
+from wince.shards.video.frames import read_frames
 
 
 def crops_of(video, size=32):

@@ -6,17 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards import people, tracks
-from shards.choice import parse_face
-from shards.errors import InputError
-from shards.format import ShardSet
-from shards.likeness import GALLERY, thinned, unlikeness
-from shards.patient import Search
-from shards.video import read_frames
 from tests.commands import SHARED, WINCE, needs_shared, run
 from tests.conftest import wince
 from tests.makers import encode
 from tests.scenes import film, patient_boxes, room
+from wince.shards.faces import people, tracks
+from wince.shards.faces.likeness import GALLERY, thinned, unlikeness
+from wince.shards.faces.patient import Search
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.choice import parse_face
+from wince.shards.store.format import ShardSet
+from wince.shards.video.frames import read_frames
 
 PATIENT, OTHER = 1, 4
 AWAY = [*range(30), *range(70, 100)]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards.subjects import person
+from wince.shards.recordings.subjects import person
 
 
 @pytest.mark.parametrize(

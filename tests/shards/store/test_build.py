@@ -7,16 +7,16 @@ import pytest
 import torch
 import webdataset
 
-from shards.decoders import DECODERS
-from shards.drawn import Person
-from shards.errors import InputError
-from shards.format import INDEX, LABELS, TAR, ShardSet
-from shards.inspection import SHEET
-from shards.recording import Scale
-from shards.video import read_frames
 from tests.conftest import wince
 from tests.kills import contents, kill_sharding
 from tests.makers import encode, write_sewa
+from wince.shards.corpora.drawn import Person
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Scale
+from wince.shards.store.decoders import DECODERS
+from wince.shards.store.format import INDEX, LABELS, TAR, ShardSet
+from wince.shards.store.inspection import SHEET
+from wince.shards.video.frames import read_frames
 
 
 @pytest.fixture

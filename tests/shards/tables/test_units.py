@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards.errors import InputError
-from shards.unit_people import MOST_TRACKS
-from shards.units import UnitParser, describe, lacks_clock, read_units
 from tests.commands import SHARED, needs_shared
+from wince.shards.plumbing.errors import InputError
+from wince.shards.tables.unit_people import MOST_TRACKS
+from wince.shards.tables.units import UnitParser, describe, lacks_clock, read_units
 
 
 def parse(text, **options):

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from shards import streams
-from shards.errors import InputError
-from shards.video import lacks_clock, measure_duration, read_frames
 from tests.commands import SHARED, needs_shared
 from tests.makers import encode
+from wince.shards.plumbing.errors import InputError
+from wince.shards.video import streams
+from wince.shards.video.frames import lacks_clock, measure_duration, read_frames
 
 NOISE = np.random.default_rng(0).integers(0, 255, (60, 48, 64, 3), np.uint8)
 DRIFT = [np.roll(cv2.GaussianBlur(NOISE[0], (0, 0), 1), step, axis=1) // 2 + NOISE[step] // 4 for step in range(40)]

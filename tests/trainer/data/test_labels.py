@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards.errors import InputError
-from shards.recording import Label, Scale
 from tests.makers import Take, takes, write_shards
-from trainer.config import Config, Labels
-from trainer.data import load_data
-from trainer.labels import LabelReader
-from trainer.series import load_series
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Label, Scale
+from wince.trainer.config.settings import Config, Labels
+from wince.trainer.data.job import load_data
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.series import load_series
 
 
 def series_of(label, supervision, rate=25, fps=25, delay_s=0):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shards.errors import InputError
-from shards.format import ShardSet
 from tests.commands import ROOT
 from tests.conftest import fit, same
 from tests.makers import takes, write_shards
-from trainer.data import load_data
-from trainer.folds import Fold, make_fold, usable_source
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet
+from wince.trainer.data.folds import Fold, make_fold, usable_source
+from wince.trainer.data.job import load_data
 
 
 @pytest.fixture

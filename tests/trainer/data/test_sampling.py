@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shards.errors import InputError
-from shards.format import ShardSet
 from tests.conftest import fit
 from tests.makers import takes, write_shards
-from trainer.bags import Bags
-from trainer.data import load_data
-from trainer.folds import make_fold, split
-from trainer.sampling import Peak, Sampler
-from trainer.timeline import Timeline
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet
+from wince.trainer.data.bags import Bags
+from wince.trainer.data.folds import make_fold, split
+from wince.trainer.data.job import load_data
+from wince.trainer.data.sampling import Peak, Sampler
+from wince.trainer.data.timeline import Timeline
 
 TRUTH = st.lists(st.integers(0, 5), min_size=1, max_size=60).map(lambda levels: np.array(levels, float))
 

@@ -10,21 +10,21 @@ import torch
 from playwright.sync_api import sync_playwright
 
 import wince as api
-from shards.drawn import Person
-from shards.errors import InputError
-from shards.format import ShardSet
-from shards.video import read_frames
 from tests.commands import WINCE, run
 from tests.conftest import fit, wince
 from tests.makers import encode, takes, write_shards
 from tests.scenes import room
-from trainer.explain_faces import grad_cam
-from trainer.export import Standalone
-from trainer.footage import Footage
-from trainer.model_file import load_model
-from trainer.models.network import Network
-from trainer.scoring import Scorer
-from trainer.timeline import Timeline
+from wince.shards.corpora.drawn import Person
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import ShardSet
+from wince.shards.video.frames import read_frames
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.explain.faces import grad_cam
+from wince.trainer.inference.export import Standalone
+from wince.trainer.inference.scoring import Scorer
+from wince.trainer.models.model_file import load_model
+from wince.trainer.models.network import Network
 
 FRAMES = 75
 PAIN = np.interp(np.arange(FRAMES), [15, 30, 42, 55], [0, 1, 1, 0])

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 from torchvision.models import GoogLeNet
 
-from shards.errors import InputError
 from tests.commands import SHARED, needs_shared
 from tests.plain_i3d import PlainI3D, as_tuned
-from trainer.models.i3d import I3D
-from trainer.models.pretrained import load_pretrained
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.models.i3d.inception import I3D
+from wince.trainer.models.i3d.pretrained import load_pretrained
 
 SHAPES = [{}, {"time_kernels": (1, 1, 1, 3, 1), "time_strides": (1, 1, 1), "blocks": 4}]
 

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import wince as api
-from shards.errors import InputError
 from tests.commands import WINCE, started
 from tests.conftest import wince
 from tests.makers import openface_text, planted, unit_track
-from trainer.export import Standalone
-from trainer.live import Stream
-from trainer.model_file import load_model, save_model
-from trainer.models.network import Network
-from trainer.models.shallow import one_filter
-from trainer.timeline import Timeline
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.inference.export import Standalone
+from wince.trainer.inference.live import Stream
+from wince.trainer.models.model_file import load_model, save_model
+from wince.trainer.models.network import Network
+from wince.trainer.models.shallow import one_filter
 
 UNITS = unit_track(np.random.default_rng(99), 300)
 

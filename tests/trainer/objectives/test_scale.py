@@ -12,22 +12,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wince as api
-from shards.errors import InputError
-from shards.format import LABELS, MANIFEST, ShardSet
-from shards.recording import Scale
 from tests.conftest import fit, same
 from tests.makers import takes, write_shards
-from trainer.bags import Bags
-from trainer.card import read_card
-from trainer.charts import limits_of
-from trainer.data import load_data
-from trainer.footage import Footage
-from trainer.levels import Levels
-from trainer.losses import losses
-from trainer.models.network import Network
-from trainer.ranks import join
-from trainer.run import train_leg
-from trainer.sampling import Peak, Sampler
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Scale
+from wince.shards.store.format import LABELS, MANIFEST, ShardSet
+from wince.trainer.data.bags import Bags
+from wince.trainer.data.footage import Footage
+from wince.trainer.data.job import load_data
+from wince.trainer.data.sampling import Peak, Sampler
+from wince.trainer.models.card import read_card
+from wince.trainer.models.network import Network
+from wince.trainer.objectives.levels import Levels
+from wince.trainer.parallel.ranks import join
+from wince.trainer.reports.charts import limits_of
+from wince.trainer.training.losses import losses
+from wince.trainer.training.run import train_leg
 
 
 def shards_on(out, change, subjects="abcde", **ends):

@@ -1,9 +1,9 @@
 import cv2
 import numpy as np
 
-from shards.video import read_frames
-from trainer.overlay import write_overlay
-from trainer.predict import Prediction
+from wince.shards.video.frames import read_frames
+from wince.trainer.inference.predict import Prediction
+from wince.trainer.reports.overlay import write_overlay
 
 
 def test_the_scored_video_keeps_the_clock_through_a_late_start_and_damage(tmp_path):

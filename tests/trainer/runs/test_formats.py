@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shards.format import ShardSet
+from wince.shards.store.format import ShardSet
 from tests.commands import ROOT, WINCE, run
 from tests.conftest import fit, wince
 from tests.makers import encode
 from tests.scenes import film
-from trainer.config import load_config
-from trainer.data import Job
-from trainer.folds import make_fold
-from trainer.footage import Footage
-from trainer.model_file import load_model
-from trainer.scoring import Scorer
+from wince.trainer.config.settings import load_config
+from wince.trainer.data.job import Job
+from wince.trainer.data.folds import make_fold
+from wince.trainer.data.footage import Footage
+from wince.trainer.models.model_file import load_model
+from wince.trainer.inference.scoring import Scorer
 
 
 @pytest.mark.parametrize(

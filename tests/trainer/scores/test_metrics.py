@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 from sklearn.metrics import mean_absolute_error
 
-from shards.errors import InputError
 from tests.conftest import wince
-from trainer.episodes import find_episodes
-from trainer.metrics import agreement
-from trainer.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, read_run_results
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.inference.episodes import find_episodes
+from wince.trainer.scores.metrics import agreement
+from wince.trainer.scores.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, read_run_results
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from shards.decoders import DECODERS
-from shards.format import ShardSet
 from tests.conftest import fit, same
+from wince.shards.store.decoders import DECODERS
+from wince.shards.store.format import ShardSet
 
 pytestmark = pytest.mark.gpu
 

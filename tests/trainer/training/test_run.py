@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from shards import files
-from shards.errors import InputError
-from shards.format import TAR, ShardSet
 from tests.commands import BIN, WINCE, run, started, wait_for
 from tests.conftest import SPLIT, TINY, fit, same, weights_of, wince
 from tests.kills import contents, kill_training
 from tests.makers import takes, write_shards
-from trainer.ranks import join
-from trainer.run import train, train_leg
-from trainer.run_folder import RunFolder
-from trainer.scenarios import SCENARIOS
-from trainer.tracking import Store
-from tuning.worker import run_leg
+from wince.shards.plumbing import files
+from wince.shards.plumbing.errors import InputError
+from wince.shards.store.format import TAR, ShardSet
+from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.parallel.ranks import join
+from wince.trainer.runs.folder import RunFolder
+from wince.trainer.runs.tracking import Store
+from wince.trainer.training.run import train, train_leg
+from wince.tuning.worker import run_leg
 
 
 def trained(job):

@@ -6,19 +6,19 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from shards.errors import InputError
 from tests.makers import takes, write_shards
 from tests.plain_i3d import PlainWsda, as_tuned
-from trainer.augment import augment
-from trainer.bags import Bags
-from trainer.config import Augment, Lambda, Optimizer, load_config
-from trainer.data import load_data
-from trainer.loop import Trainer
-from trainer.losses import losses
-from trainer.objectives import OBJECTIVES
-from trainer.ranks import join
-from trainer.sampling import Peak
-from trainer.schedules import lambda_at, rate_at
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.config.settings import Augment, Lambda, Optimizer, load_config
+from wince.trainer.data.augment import augment
+from wince.trainer.data.bags import Bags
+from wince.trainer.data.job import load_data
+from wince.trainer.data.sampling import Peak
+from wince.trainer.objectives import OBJECTIVES
+from wince.trainer.parallel.ranks import join
+from wince.trainer.training.loop import Trainer
+from wince.trainer.training.losses import losses
+from wince.trainer.training.schedules import lambda_at, rate_at
 
 PAPER = ["model.weights=random", "model.dropout=0", "model.hop=1", "model.blocks=3", "augment.hold=0", "steps=10"]
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from trainer.models.blur import gaussian
+from wince.trainer.models.faces.blur import gaussian
 
 SIDE, ROUNDS, FARTHEST = 24, 5, 0.3
 

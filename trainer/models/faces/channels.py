@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shards.geometry import MARGIN
-from trainer.models.alignment import Alignment
-from trainer.models.blur import blur, gaussian
+from wince.shards.faces.geometry import MARGIN
+from wince.trainer.models.faces.alignment import Alignment
+from wince.trainer.models.faces.blur import blur, gaussian
 
 
 def view(crops_NCHW: Tensor, size: int) -> Tensor:

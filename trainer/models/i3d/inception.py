@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from trainer.models.layers import Mixed, Pool, Unit, same_padding
-from trainer.models.pieces import in_pieces
+from wince.trainer.models.i3d.layers import Mixed, Pool, Unit, same_padding
+from wince.trainer.models.i3d.pieces import in_pieces
 
 # Per block: 1x1; 1x1 then 3x3; 1x1 then 3x3; pool then 1x1.
 BLOCKS = {

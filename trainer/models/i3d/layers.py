@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from trainer.models.norm import BatchNorm
-from trainer.models.pieces import Context
+from wince.trainer.models.i3d.norm import BatchNorm
+from wince.trainer.models.i3d.pieces import Context
 
 Triple = tuple[int, int, int]
 

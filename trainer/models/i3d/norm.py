@@ -6,7 +6,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from trainer.sums import summed
+from wince.trainer.parallel.sums import summed
 
 MOMENTUM, EPS = 0.1, 1e-3
 

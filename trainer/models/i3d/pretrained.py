@@ -9,8 +9,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from shards.errors import InputError
-from trainer.models.i3d import I3D
+from wince.shards.plumbing.errors import InputError
+from wince.trainer.models.i3d.inception import I3D
 
 GOOGLENET_URL = "https://download.pytorch.org/models/googlenet-1378be20.pth"
 GOOGLENET_NAMES = {

@@ -9,25 +9,14 @@ from typing import IO
 
 import numpy as np
 
-from shards import workers
-from shards.choice import parse_face
-from shards.errors import InputError
-from shards.format import Index, Shard
-from shards.tars import write_units
-from shards.units import Units, holds_units, read_units
-from trainer.card import Card
-
-
-@dataclass(frozen=True)
-class Footage:
-    """Stored frames, in a shard or in a temporary tar."""
-
-    index: Index
-    read: Callable[[np.ndarray], list[bytes]]
-
-    @classmethod
-    def of(cls, shard: Shard) -> "Footage":
-        return cls(shard.index, shard.read)
+from wince.shards.plumbing import workers
+from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.choice import parse_face
+from wince.shards.store.format import Index
+from wince.shards.store.tars import write_units
+from wince.shards.tables.units import Units, holds_units, read_units
+from wince.trainer.data.footage import Footage
+from wince.trainer.models.card import Card
 
 
 @dataclass(frozen=True)
@@ -54,7 +43,7 @@ class Reader:
             return footage.index.reference
 
     def _store(self, media: Path, file: IO[bytes]) -> tuple[Index, np.ndarray]:
-        from shards.video import check_length
+        from wince.shards.video.frames import check_length
 
         card, face = self.card, checked_face(self.face)
         if not media.exists():
@@ -63,7 +52,7 @@ class Reader:
             wanted = "an action-unit table" if card.units else "a video or a folder of images"
             raise InputError(f"{media}: this model reads {wanted}. Give it one, or use another run.")
         if card.crop_size:
-            from shards.crops import Cropper
+            from wince.shards.store.crops import Cropper
 
             resting = self.resting_face() if self.reference else None
             index = Cropper(card.crop_size, face, self.fps, workers.cores()).store(media, file, "input")

@@ -1,0 +1,1 @@
+"""From frames to the patient: detections become tracks, tracks become people, and `patient.py` chooses."""

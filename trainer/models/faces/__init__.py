@@ -1,0 +1,1 @@
+"""From face crops and a reference face to the channels that a backbone reads."""

@@ -1,0 +1,1 @@
+"""The I3D of the WSDA paper, over face crops."""

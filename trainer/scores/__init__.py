@@ -1,0 +1,1 @@
+"""Agreement between predictions and labels, as numbers, files and sentences. Nothing here imports torch."""
