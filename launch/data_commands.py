@@ -37,7 +37,7 @@ def shard(
     from wince.shards.build import build
     from wince.shards.corpora.table.reader import parse_columns
     from wince.shards.corpora.table.scores import parse_scale
-    from wince.shards.recordings.recording import Reading
+    from wince.shards.recordings.recording import ShardOptions
 
     for flag, given, owner in (
         ("--scale", scale, "table"),
@@ -53,7 +53,7 @@ def shard(
         source,
         out,
         size,
-        Reading(
+        ShardOptions(
             fps=fps,
             units=units,
             frame_labels=frame_labels,

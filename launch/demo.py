@@ -18,7 +18,7 @@ def demo(
     """Draw synthetic face videos, shard them, train, and score an unseen one."""
     from wince.shards.build import build
     from wince.shards.corpora.drawn import draw_corpus
-    from wince.shards.recordings.recording import Reading
+    from wince.shards.recordings.recording import ShardOptions
     from wince.trainer.config.scenarios import SCENARIOS
     from wince.trainer.config.settings import load_config
     from wince.trainer.scores.summary import SYNTHETIC
@@ -27,8 +27,8 @@ def demo(
     source = out / "source" if SCENARIOS[load_config("small", settings).scenario].source else None
     say(f"{SYNTHETIC}\nDrawing videos in {out / 'videos'}")
     drawn = draw_corpus(out / "videos")
-    build("table", drawn.source, out / "source", 64, Reading(synthetic=True))
-    build("table", drawn.labels, out / "target", 64, Reading(synthetic=True, frame_labels=drawn.truth))
+    build("table", drawn.source, out / "source", 64, ShardOptions(synthetic=True))
+    build("table", drawn.labels, out / "target", 64, ShardOptions(synthetic=True, frame_labels=drawn.truth))
     data_commands.inspect(out / "target")
     train.train("small", out / "target", out / "run", source, drawn.test, drawn.validation, settings=settings)
     model_commands.predict(out / "run", [str(drawn.unseen)], out / "predictions", page=True)

@@ -44,7 +44,7 @@ def predict(
     if threshold is not None and (live or not math.isfinite(threshold)):
         raise InputError("--threshold takes a score, and only files get a list of episodes. Leave it out.")
     from wince.shards.store.format import pipeline_remark
-    from wince.trainer.inference.inputs import Reader, checked_face
+    from wince.trainer.inference.inputs import InputLoader, checked_face
     from wince.trainer.models.card import read_card
     from wince.trainer.reports.outputs import Outputs, predict_files, recordings_in
     from wince.trainer.training.unread import check_scoring
@@ -57,8 +57,8 @@ def predict(
     if out is None:
         _predict_live(run, inputs[0], face, reference, fps)
         return
-    reader, failures = Reader(card, face, reference, fps), []
-    outputs = Outputs(out=out, threshold=threshold, video=video, page=page, reader=reader)
+    loader, failures = InputLoader(card, face, reference, fps), []
+    outputs = Outputs(out=out, threshold=threshold, video=video, page=page, loader=loader)
     for result in predict_files(run, paths, outputs):
         if isinstance(result, InputError):
             failures.append(str(result))
@@ -114,14 +114,14 @@ def explain(
     """Show where the I3D looked, or what each action unit added."""
     from wince.trainer.explain.faces import explain_faces
     from wince.trainer.explain.units import explain_units
-    from wince.trainer.inference.inputs import Reader
+    from wince.trainer.inference.inputs import InputLoader
     from wince.trainer.inference.predict import Model
     from wince.trainer.inference.stems import Names, claim_stems
     from wince.trainer.training.unread import check_scoring
 
     model = Model(run)
     check_scoring(model.card, [media], reference, fps)
-    with Reader(model.card, face, reference, fps).open(media) as (footage, frames):
+    with InputLoader(model.card, face, reference, fps).open(media) as (footage, frames):
         if not footage.index.face.any():
             raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")
         warn(*(f"{media}: {remark}" for remark in footage.index.remarks()))

@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from wince.shards.corpora import READERS
 from wince.shards.plumbing import files, workers
 from wince.shards.plumbing.errors import InputError, nearest, raise_all
-from wince.shards.recordings.recording import Corpus, Reading, Recording, Scale
+from wince.shards.recordings.recording import Corpus, Recording, Scale, ShardOptions
 from wince.shards.recordings.subjects import respelled, respellings
 from wince.shards.store.destination import earlier_manifest, own_files
 from wince.shards.store.films import same_films
@@ -35,15 +35,15 @@ class Built:
     remarks: list[str]
 
 
-def build(layout: str, source: Path, out: Path, size: int | None, reading: Reading) -> Built:
+def build(layout: str, source: Path, out: Path, size: int | None, options: ShardOptions) -> Built:
     if layout not in READERS:
         raise InputError(f"Unknown layout '{layout}'. Did you mean '{nearest(layout, READERS)}'?")
     if not source.exists():
         raise InputError(f"{source}: no such file or folder. Check the path.")
     old = earlier_manifest(out)
-    if old and old.layout == layout == "table" and not reading.scale and old.scales["score"].high is not None:
-        reading = replace(reading, scale=old.scales["score"])  # Forgetting the option must not change the model.
-    corpus = READERS[layout](source, reading)
+    if old and old.layout == layout == "table" and not options.scale and old.scales["score"].high is not None:
+        options = replace(options, scale=old.scales["score"])  # Forgetting the option must not change the model.
+    corpus = READERS[layout](source, options)
     if not corpus.recordings:
         raise InputError(f"{source}: no recordings found for the '{layout}' layout. See docs/data.md.")
     raise_all([f"{source}: {respelled(*pair)}" for pair in respellings(one.subject for one in corpus.recordings)])
@@ -51,7 +51,7 @@ def build(layout: str, source: Path, out: Path, size: int | None, reading: Readi
     if len(kinds) > 1:
         raise InputError(f"{source}: it mixes videos with action-unit tables. Shard each kind on its own.")
     face_size = None if True in kinds else size or SIZE
-    _check_options(source, corpus, size, reading.fps, bool(face_size))
+    _check_options(source, corpus, size, options.fps, bool(face_size))
     if old and (old.layout, old.size) != (layout, face_size):
         kind = f"{old.size} px faces" if old.size else "action units"
         raise InputError(f"{out}: it holds '{old.layout}' shards of {kind}. Choose another folder.")
@@ -59,7 +59,7 @@ def build(layout: str, source: Path, out: Path, size: int | None, reading: Readi
         for partial in own_files(out, files.PARTIAL):
             partial.unlink()
         threads = max(1, workers.cores() // len(corpus.recordings))
-        writer = Writer(out=out, size=size or SIZE, fps=reading.fps, threads=threads)
+        writer = Writer(out=out, size=size or SIZE, fps=options.fps, threads=threads)
         results = _write_apart(corpus, writer, bool(face_size))
         written = sorted((r for r in results if isinstance(r, Written)), key=lambda r: r.entry.name)
         failures = sorted(str(r) for r in results if isinstance(r, InputError))
@@ -76,7 +76,7 @@ def build(layout: str, source: Path, out: Path, size: int | None, reading: Readi
             layout=layout,
             size=face_size,
             units=usual,
-            synthetic=reading.synthetic,
+            synthetic=options.synthetic,
             face_pipeline=FACE_PIPELINE,
             scales=corpus.scales | ({UNIT_PSPI: Scale(low=0, circular=True)} if usual else {}),
             recordings=[one.entry for one in written if one.units == usual],

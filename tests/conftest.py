@@ -10,14 +10,14 @@ from tests.makers import SIZE, takes, write_sewa, write_shards
 from wince.launch.cli import app
 from wince.shards.build import build
 from wince.shards.corpora.drawn import draw_corpus
-from wince.shards.recordings.recording import Reading
+from wince.shards.recordings.recording import ShardOptions
 from wince.shards.store.format import ShardSet
 from wince.trainer.config.privacy import turn_off_telemetry
 from wince.trainer.config.settings import load_config
 from wince.trainer.data.folds import make_fold
 from wince.trainer.data.job import Job
 from wince.trainer.parallel.ranks import join
-from wince.trainer.training.run import train, train_leg
+from wince.trainer.training.run import train, train_stage
 
 turn_off_telemetry()
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -80,7 +80,7 @@ def make_job(target, source, tmp_path_factory):
 
 def fit(job):
     """Everything but MLflow. Returns the trained weights."""
-    train_leg(job, join(launched=False), None)
+    train_stage(job, join(launched=False), None)
     return weights_of(job.out)
 
 
@@ -107,7 +107,7 @@ def drawn(tmp_path_factory):
 @pytest.fixture(scope="session")
 def face_shards(drawn, tmp_path_factory):
     out = tmp_path_factory.mktemp("faces")
-    build("table", drawn.labels, out, 32, Reading(frame_labels=drawn.truth, synthetic=True))
+    build("table", drawn.labels, out, 32, ShardOptions(frame_labels=drawn.truth, synthetic=True))
     return out
 
 

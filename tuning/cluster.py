@@ -14,7 +14,7 @@ from typing import Any
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.workers import cores
 from wince.trainer.config.privacy import turn_off_telemetry
-from wince.tuning.search import Leg, Search
+from wince.tuning.search import Search, Stage
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -63,28 +63,30 @@ def connected(address: str | None) -> Iterator[None]:
         ray.shutdown()
 
 
-def run_searches(searches: list[Search], resources: Resources, scratch: Path, on_leg: Callable[[Leg], None]) -> None:
-    """Each Tune trial is one leg. Workers are reused, so torch and DeepSpeed are imported once on each."""
+def run_searches(
+    searches: list[Search], resources: Resources, scratch: Path, on_stage: Callable[[Stage], None]
+) -> None:
+    """Each Tune trial is one stage. Workers are reused, so torch and DeepSpeed are imported once on each."""
     import ray
     from ray import tune
 
-    running: dict[str, Leg] = {}
+    running: dict[str, Stage] = {}
     unfinished = list(searches)
 
     class Dispatcher(tune.search.Searcher):
         def suggest(self, trial_id: str) -> Any:
             for search in list(unfinished):
-                if leg := search.next_leg():
-                    running[trial_id] = leg
-                    return {"job": leg.job.model_dump_json(), "until": leg.until, "devices": resources.devices}
+                if stage := search.next_stage():
+                    running[trial_id] = stage
+                    return {"job": stage.job.model_dump_json(), "until": stage.until, "devices": resources.devices}
                 if not search.busy:
                     unfinished.remove(search)
             return None if running else self.FINISHED
 
         def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-            leg, result = running.pop(trial_id), {"error": "its worker crashed; see Ray's log"} if error else result
-            leg.search.record(leg, result.get("score", 0.0), result.get("steps", 0), result.get("error", ""))
-            on_leg(leg)
+            stage, result = running.pop(trial_id), {"error": "its worker crashed; see Ray's log"} if error else result
+            stage.search.record(stage, result.get("score", 0.0), result.get("steps", 0), result.get("error", ""))
+            on_stage(stage)
 
         def save(self, checkpoint_path: str) -> None:
             """The searches keep their own state."""
@@ -109,12 +111,12 @@ def run_searches(searches: list[Search], resources: Resources, scratch: Path, on
             reuse_actors=True,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
-        run_config=tune.RunConfig(name="legs", storage_path=str(scratch), verbose=0),
+        run_config=tune.RunConfig(name="stages", storage_path=str(scratch), verbose=0),
     ).fit()
     shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _trial(order: dict[str, Any]) -> dict[str, Any]:
-    from wince.tuning.worker import run_leg
+    from wince.tuning.worker import run_stage
 
-    return {"score": 0.0} | run_leg(order)
+    return {"score": 0.0} | run_stage(order)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wince.trainer.config.names import METRICS_FILE, RECORD
 from wince.trainer.runs.folder import RunFolder
-from wince.trainer.runs.tracking import Courier, Mirror, RunMirror, Store, headline_metrics
+from wince.trainer.runs.tracking import Mirror, RunMirror, Store, Uploader, headline_metrics
 from wince.tuning.plan import Study
 from wince.tuning.search import Search
 
@@ -16,11 +16,11 @@ class StudyTracker:
         self.parents: dict[str, Mirror] = {}
         self.trials: dict[Path, RunMirror] = {}
         self.settled: set[Search] = set()
-        self.courier = Courier(self.store, self._send, self._reset)
+        self.uploader = Uploader(self.store, self._send, self._reset)
 
     def close(self, status: str) -> str:
         self.status = status
-        return self.courier.close()
+        return self.uploader.close()
 
     def _reset(self) -> None:
         self.parents, self.trials = {}, {}

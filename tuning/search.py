@@ -1,7 +1,7 @@
 """The runs behind one result: a search within a fold, or, with one trial, a plain run.
 
 It is successive halving. Every trial trains to the first rung and waits there in its checkpoint; the best go on.
-Only the winner's last leg opens the test subject. What to do next follows from search.json alone.
+Only the winner's last stage opens the test subject. What to do next follows from search.json alone.
 """
 
 import math
@@ -37,7 +37,9 @@ TRIALS = TypeAdapter(list[Trial])
 
 
 @dataclass(frozen=True)
-class Leg:
+class Stage:
+    """A trial's training up to its next rung."""
+
     search: "Search"
     trial: Trial
     job: Job
@@ -83,19 +85,19 @@ class Search:
     def result(self) -> RunFolder | None:
         return RunFolder(self.job_of(winner).out) if (winner := self.winner) else None
 
-    def next_leg(self) -> Leg | None:
-        """None if the search is over, or is waiting for the legs that are running."""
+    def next_stage(self) -> Stage | None:
+        """None if the search is over, or is waiting for the stages that are running."""
         for trial, rung in self._due():
             if trial.number not in self.busy:
                 self.busy.add(trial.number)
                 job = self.job_of(trial)
-                return Leg(self, trial, job, None if rung is None else rung_step(job.config, rung))
+                return Stage(self, trial, job, None if rung is None else rung_step(job.config, rung))
         return None
 
-    def record(self, leg: Leg, score: float, steps: int, error: str) -> None:
-        trial = leg.trial
+    def record(self, stage: Stage, score: float, steps: int, error: str) -> None:
+        trial = stage.trial
         trial.error, trial.steps = error, max(trial.steps, steps)
-        if not error and leg.until is not None:
+        if not error and stage.until is not None:
             trial.scores.append(score)
         self._save()
         self.busy.remove(trial.number)
@@ -149,6 +151,6 @@ def rung_step(config: Config, rung: int) -> int:
 
 
 def ramp_has_acted(config: Config, rung: int) -> bool:
-    """No trial is stopped before lambda has reached half its ceiling."""
+    """No trial is stopped before lambda has reached half its maximum."""
     reached = lambda_at(config.reversal, rung_step(config, rung) / config.steps)
-    return not searches_lambda(config) or reached >= config.reversal.ceiling / 2
+    return not searches_lambda(config) or reached >= config.reversal.maximum / 2

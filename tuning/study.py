@@ -18,7 +18,7 @@ from wince.tuning.cluster import Resources, connected, run_searches
 from wince.tuning.nesting import StudyTracker
 from wince.tuning.plan import Study
 from wince.tuning.report import write_study_report
-from wince.tuning.search import KEEP, RUNGS, Leg, Search
+from wince.tuning.search import KEEP, RUNGS, Search, Stage
 from wince.tuning.tables import Table
 
 RECORD = "study.json"
@@ -32,9 +32,11 @@ class StudyOutcome:
 
 
 def run_study(study: Study, resources: Resources, say: Say) -> StudyOutcome:
-    def announce(leg: Leg) -> None:
-        search, trial = leg.search, leg.trial
-        news = "scored" if leg.until is None else f"validation CCC {shown(trial.scores[-1] if trial.scores else None)}"
+    def announce(stage: Stage) -> None:
+        search, trial = stage.search, stage.trial
+        news = (
+            "scored" if stage.until is None else f"validation CCC {shown(trial.scores[-1] if trial.scores else None)}"
+        )
         name = f"{search.row}, fold {search.fold_name}, seed {search.job.config.seed}" + f", trial {trial.number}" * (
             search.count > 1
         )

@@ -1,4 +1,4 @@
-"""One leg of a run on a Ray worker. Run as a module, it is one rank of a leg with several devices."""
+"""One stage of a run on a Ray worker. Run as a module, it is one rank of a stage with several devices."""
 
 import json
 import os
@@ -13,15 +13,15 @@ from wince.trainer.data.job import Job
 from wince.trainer.parallel.ranks import join, leave
 from wince.trainer.runs.checkpoints import Checkpoint, load_checkpoint
 from wince.trainer.runs.folder import RunFolder
-from wince.trainer.training.run import train_leg
+from wince.trainer.training.run import train_stage
 
 
-def run_leg(order: dict[str, Any]) -> dict[str, Any]:
+def run_stage(order: dict[str, Any]) -> dict[str, Any]:
     """The validation score of the weights kept so far and the steps taken, or the error."""
     job = Job.model_validate_json(order["job"])
     try:
         if order["devices"] == 1:
-            train_leg(job, join(launched=False), order["until"])
+            train_stage(job, join(launched=False), order["until"])
         else:
             _launch(order)
     except (InputError, OSError) as error:
@@ -56,5 +56,5 @@ def _launch(order: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     given, own = json.loads(sys.argv[1]), join(launched=True)
-    train_leg(Job.model_validate_json(given["job"]), own, given["until"])
+    train_stage(Job.model_validate_json(given["job"]), own, given["until"])
     leave(own)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from wince.shards.corpora import biovid, recola, sewa, unbc
 from wince.shards.corpora.table import reader as table
-from wince.shards.recordings.recording import Corpus, Reading
+from wince.shards.recordings.recording import Corpus, ShardOptions
 
-READERS: dict[str, Callable[[Path, Reading], Corpus]] = {
+READERS: dict[str, Callable[[Path, ShardOptions], Corpus]] = {
     "unbc": unbc.read,
     "recola": recola.read,
     "biovid": biovid.read,

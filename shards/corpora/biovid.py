@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wince.shards.corpora.folders import find_folder, need_folder, read_series, videos_in
 from wince.shards.plumbing.errors import InputError, raise_all
-from wince.shards.recordings.recording import Corpus, Label, Reading, Recording, Scale
+from wince.shards.recordings.recording import Corpus, Label, Recording, Scale, ShardOptions
 from wince.shards.tables.sheets import read_table
 
 CLIP_S = 5.5
@@ -36,14 +36,14 @@ UNEXPRESSIVE = frozenset(
 )
 
 
-def read(root: Path, reading: Reading) -> Corpus:
+def read(root: Path, options: ShardOptions) -> Corpus:
     parts = [part for name in ("PartA", "PartB", "PartC") if (part := find_folder(root, name))] or [root]
     recordings = []
     for part in parts:
         stimuli = find_folder(part, "stimulus")
         recordings += _read_sessions(part, stimuli) if stimuli else _read_clips(part)
-    kept = [one for one in recordings if not (reading.expressive_only and one.subject in UNEXPRESSIVE)]
-    if reading.expressive_only and recordings and len(kept) == len(recordings):
+    kept = [one for one in recordings if not (options.expressive_only and one.subject in UNEXPRESSIVE)]
+    if options.expressive_only and recordings and len(kept) == len(recordings):
         raise InputError(f"--expressive-only has no effect: {root} holds none of those 20 people. Leave it out.")
     return Corpus(recordings=kept, scales={"heat": Scale(low=0, high=4, classes=True)})
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from wince.shards.corpora.folders import find_folder, need_folder, read_numbers, read_series, videos_in
 from wince.shards.plumbing.errors import InputError
-from wince.shards.recordings.recording import Corpus, Label, Reading, Recording, Scale
+from wince.shards.recordings.recording import Corpus, Label, Recording, Scale, ShardOptions
 
 DIMENSIONS = ("valence", "arousal")
 VIDEOS = ("RECOLA-Video-recordings", "recordings_video", "recordings")
@@ -12,7 +12,7 @@ RATINGS = ("emotional_behaviour", "ratings_gold_standard", "gs_1", "gs_created",
 """The best first. AVEC 2018's labels/ may hold its baseline's gold standard, one made again, and the raters' own."""
 
 
-def read(root: Path, reading: Reading) -> Corpus:
+def read(root: Path, options: ShardOptions) -> Corpus:
     videos = need_folder(root, *VIDEOS)
     ratings = need_folder(root, *RATINGS)
     clocks = find_folder(root, "recordings_video_frame_time")

@@ -5,12 +5,12 @@ from pathlib import Path
 from wince.shards.corpora.folders import need_folder, read_series
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.files import visible
-from wince.shards.recordings.recording import Corpus, Label, Reading, Recording, Scale
+from wince.shards.recordings.recording import Corpus, Label, Recording, Scale, ShardOptions
 
 DELAYS_S = {"arousal": 4.0, "valence": 2.8, "liking": 0.0}
 
 
-def read(root: Path, reading: Reading) -> Corpus:
+def read(root: Path, options: ShardOptions) -> Corpus:
     label_folder, recordings = need_folder(root, "labels"), []
     for table in visible(need_folder(root, "visual_features"), "*.csv"):
         if table.stem.count("_") != 2:

@@ -6,22 +6,22 @@ from pathlib import Path
 from wince.shards.corpora.folders import find_folder, need_folder, subfolders
 from wince.shards.plumbing.errors import InputError, raise_all
 from wince.shards.plumbing.files import visible
-from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale
+from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Recording, Scale, ShardOptions
 from wince.shards.video.frames import images_in
 
 RATINGS = {"vas": 10, "opr": 5, "aff": 15, "sen": 15}
 
 
-def read(root: Path, reading: Reading) -> Corpus:
+def read(root: Path, options: ShardOptions) -> Corpus:
     frame_labels = need_folder(root, "Frame_Labels")
-    media = need_folder(frame_labels, "FACS") if reading.units else need_folder(root, "Images")
+    media = need_folder(frame_labels, "FACS") if options.units else need_folder(root, "Images")
     scores, sequence_labels = need_folder(frame_labels, "PSPI"), find_folder(root, "Sequence_Labels")
     rated = {name: found for name in RATINGS if sequence_labels and (found := find_folder(sequence_labels, name))}
     recordings, problems = [], []
     for folder in (video for subject in subfolders(media) for video in subfolders(subject)):
         place = folder.relative_to(media)
         try:
-            labels = {"pspi": _read_pspi(folder, scores / place, reading)}
+            labels = {"pspi": _read_pspi(folder, scores / place, options)}
             for name, ratings in rated.items():
                 if (path := ratings / f"{place}.txt").is_file():
                     labels[name] = Label(intervals=((0, None, _read_number(path)),))
@@ -29,21 +29,21 @@ def read(root: Path, reading: Reading) -> Corpus:
         except InputError as error:
             problems.append(str(error))
     raise_all(problems)
-    pspi = Scale(low=0, high=5, levels=(1, 2, 3, 4, 6), circular=reading.units)
+    pspi = Scale(low=0, high=5, levels=(1, 2, 3, 4, 6), circular=options.units)
     return Corpus(
         recordings=recordings, scales={"pspi": pspi} | {name: Scale(low=0, high=RATINGS[name]) for name in rated}
     )
 
 
-def _read_pspi(folder: Path, scores: Path, reading: Reading) -> Label:
-    if reading.units:
+def _read_pspi(folder: Path, scores: Path, options: ShardOptions) -> Label:
+    if options.units:
         names = sorted((path.name for path in visible(folder, "*_facs.txt")), key=lambda name: (len(name), name))
     else:
         names = [f"{image.stem}_facs.txt" for image in images_in(folder)]
     if orphans := sorted({path.name for path in visible(scores, "*_facs.txt")} - set(names)):
         raise InputError(f"{scores / orphans[0]}: its frame is missing from {folder}. Unpack the archive again.")
     return Label(
-        times_s=tuple(frame / (reading.fps or IMAGE_FPS) for frame in range(len(names))),
+        times_s=tuple(frame / (options.fps or IMAGE_FPS) for frame in range(len(names))),
         values=tuple(_read_number(scores / name) for name in names),
     )
 

@@ -65,7 +65,7 @@ class Corpus:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class ShardOptions:
     """The choices that `wince shard` passes to a reader."""
 
     fps: float | None = None

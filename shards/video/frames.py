@@ -78,7 +78,7 @@ def measure_duration(path: Path, fps: float | None = None) -> float:
     if path.is_dir():
         return len(images_in(path)) / (fps or IMAGE_FPS)
     with _opened(Source(path)) as (container, stream):
-        period_s, tick_s = _period_s(container, stream, fps), float(stream.time_base or 0)
+        period_s, unit_s = _period_s(container, stream, fps), float(stream.time_base or 0)
         packets = (packet for packet in container.demux(stream) if packet.size and not packet.is_discard)
         if _unstamped(container):
             return period_s * sum(1 for _ in packets)
@@ -86,9 +86,9 @@ def measure_duration(path: Path, fps: float | None = None) -> float:
         for packet in packets:
             sent = packet.pts if packet.dts is None else packet.dts  # Unlike pts, it rises from packet to packet.
             shown = sent if packet.pts is None or container.format.name == "avi" else packet.pts
-            sent_s = clock.read(None if sent is None else sent * tick_s)
+            sent_s = clock.read(None if sent is None else sent * unit_s)
             end_s = max(
-                end_s, sent_s + ((shown or 0) - (sent or 0)) * tick_s + ((packet.duration or 0) * tick_s or period_s)
+                end_s, sent_s + ((shown or 0) - (sent or 0)) * unit_s + ((packet.duration or 0) * unit_s or period_s)
             )
         return round(end_s, 6)
 
@@ -159,7 +159,7 @@ def _decode(source: Source, fps: float | None, threads: int) -> Frames:
         # AVI stores no presentation times; what FFmpeg makes up for reordered frames is out of order.
         by_dts = container.format.name == "avi"
         decoder = Decoder(stream, not (by_dts or _unstamped(container)), threads)
-        clock, tick_s = Clock(_origin_s(container), _period_s(container, stream, fps)), float(stream.time_base or 0)
+        clock, unit_s = Clock(_origin_s(container), _period_s(container, stream, fps)), float(stream.time_base or 0)
         aspect, converter, end_s = float(stream.sample_aspect_ratio or 1), VideoReformatter(), 0.0
         broadcast, spoiled = _is_broadcast(container), False
         for slot in decoder.slots(source.packets(container, stream)):
@@ -167,15 +167,15 @@ def _decode(source: Source, fps: float | None, threads: int) -> Frames:
             if frame:
                 if by_dts and frame.dts is not None:
                     # It is the dts of the packet that pushed the frame out, which is late where frames are reordered.
-                    stamp = frame.dts - stream.codec_context.reorder_depth * round(clock.period_s / tick_s)
+                    stamp = frame.dts - stream.codec_context.reorder_depth * round(clock.period_s / unit_s)
                 width = round(frame.width * aspect)
                 check_size(source.media, width, frame.height)
                 image = as_shown(frame, width, converter)
-            before_s, time_s = clock.time_s, clock.read(None if stamp is None else stamp * tick_s)
+            before_s, time_s = clock.time_s, clock.read(None if stamp is None else stamp * unit_s)
             if broadcast and before_s is not None and (spoiled or not frame):  # Whole packets may have been lost.
                 for lost in range(1, min(round((time_s - before_s) / clock.period_s), MOST_LOST)):
                     yield round(before_s + lost * clock.period_s, 6), None
-            spoiled, end_s = not frame, time_s + slot.duration * tick_s + clock.origin_s
+            spoiled, end_s = not frame, time_s + slot.duration * unit_s + clock.origin_s
             yield round(time_s, 6), image
         # A broadcast states no length, but a cut between its packets still leaves half a picture.
         torn = broadcast and decoder.ends_badly

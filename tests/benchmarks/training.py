@@ -19,7 +19,7 @@ from wince.trainer.data.job import Job
 from wince.trainer.data.labels import LabelReader
 from wince.trainer.parallel.ranks import join
 from wince.trainer.runs.folder import RunFolder
-from wince.trainer.training.run import train_leg
+from wince.trainer.training.run import train_stage
 
 
 def small(options, target=None):
@@ -64,7 +64,7 @@ def accuracy(options, scratch):
 
 
 def trials(options, scratch):
-    """One worker and legs of a single step, so each gap holds a whole leg: it is an upper bound."""
+    """One worker and stages of a single step, so each gap holds a whole stage: it is an upper bound."""
     subject, settings = ShardSet(options.target).subjects[-1], ["steps=5", "round_steps=1", "lambda.shape=constant"]
     search = ["--folds", subject, "--trials", 8, "--parallel", 1, "--out", scratch / "search", *settings]
     began = time.time()
@@ -133,7 +133,7 @@ def search(options, scratch):
             load_config(str(folder / "config.yaml"), changes),
             Fold(**RunFolder(folder).read("run.json")["subjects"]),
         )
-        train_leg(
+        train_stage(
             Job(config=config, target=options.target, source=options.source, fold=fold, out=out),
             join(False),
             config.steps,
@@ -144,10 +144,10 @@ def search(options, scratch):
     print(f"Search of {len(trials)} trials in {time.perf_counter() - began:.0f} s, with {share:.1%} of the steps")
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
-    legs = [(folder, folder) for folder in folders] + [
+    stages = [(folder, folder) for folder in folders] + [
         (winner, scratch / f"seed{seed}", f"seed={seed}") for seed in (1, 2, 3)
     ]
-    scores = dict(each(lambda leg: (leg[1], to_the_end(*leg)), legs))
+    scores = dict(each(lambda stage: (stage[1], to_the_end(*stage)), stages))
     ends = sorted((scores[folder] for folder in folders), reverse=True)
     print(f"  winner {scores[winner]}; all trials to the end {ends}")
-    print(f"  the winner with other seeds {[scores[leg[1]] for leg in legs[-3:]]}")
+    print(f"  the winner with other seeds {[scores[stage[1]] for stage in stages[-3:]]}")

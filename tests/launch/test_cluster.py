@@ -23,7 +23,7 @@ from wince.shards.plumbing.errors import InputError
 from wince.trainer.data.job import load_data
 from wince.trainer.parallel.ranks import Ranks, join
 from wince.trainer.training.loop import Trainer
-from wince.trainer.training.run import train_leg
+from wince.trainer.training.run import train_stage
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_one_rank_and_two_agree_to_rounding(two_ranks, make_job, uneven):
 
 def test_resuming_with_more_ranks_continues_with_the_same_samples(script, two_ranks, make_job, uneven):
     job = make_job("batch=5", target=uneven)
-    train_leg(job, join(launched=False), 3)
+    train_stage(job, join(launched=False), 3)
     assert "Resuming from step 3" in run(DEEPSPEED, "--num_accelerators", 2, *script, "--out", job.out).stdout
     assert_close(weights_of(job.out), weights_of(two_ranks), atol=1e-4, rtol=1e-3)
 

@@ -19,7 +19,7 @@ from wince.shards.plumbing.receipts import RECEIPTS, Receipts
 from wince.trainer.inference.stems import OWNERS, Names, claim_stems
 from wince.trainer.parallel.ranks import join
 from wince.trainer.reports import overlay
-from wince.trainer.training.run import train_leg
+from wince.trainer.training.run import train_stage
 from wince.tuning.tables import Table, write_table
 
 MINE = b"months of work"
@@ -78,7 +78,7 @@ def test_a_new_input_takes_no_name_that_a_users_file_has(tmp_path, name):
 
 
 def test_runs_and_studies_leave_a_file_that_was_put_in_their_folder(make_job, tmp_path):
-    train_leg(job := make_job(), join(launched=False), 6)
+    train_stage(job := make_job(), join(launched=False), 6)
     for name in ("model.safetensors", "predictions.csv", "report.html"):
         with spared(job.out / name):
             fit(job)
@@ -88,7 +88,7 @@ def test_runs_and_studies_leave_a_file_that_was_put_in_their_folder(make_job, tm
 
 
 def test_a_users_file_among_the_checkpoints_is_neither_pruned_nor_set_aside(make_job):
-    train_leg(job := make_job("round_steps=1"), join(launched=False), 1)
+    train_stage(job := make_job("round_steps=1"), join(launched=False), 1)
     mine = [job.out / "checkpoints" / name for name in ("0 copy.safetensors", "keep.safetensors")]
     for path in mine:
         path.write_bytes(MINE)

@@ -14,25 +14,25 @@ from wince.tuning.tables import Table, write_table
 
 
 def walk(job, count, score):
-    """Play a search through, reloading it from its JSON before every leg. Returns it with its last leg."""
+    """Play a search through, reloading it from its JSON before every stage. Returns it with its last stage."""
     while True:
         search = Search(row="r", fold_name="f", job=job, space=make_space(job.config), count=count)
         search.load()
-        leg = search.next_leg()
-        if leg.until is None:
-            return search, leg
-        value = score(leg)
-        search.record(leg, value or 0, leg.until, "broke" if value is None else "")
+        stage = search.next_stage()
+        if stage.until is None:
+            return search, stage
+        value = score(stage)
+        search.record(stage, value or 0, stage.until, "broke" if value is None else "")
 
 
 def test_halving_finds_the_best_in_a_third_of_the_steps_and_waits_for_ramps(make_job):
-    search, last = walk(make_job("steps=100", "round_steps=10"), 16, lambda leg: leg.job.config.optimizer.lr)
+    search, last = walk(make_job("steps=100", "round_steps=10"), 16, lambda stage: stage.job.config.optimizer.lr)
     configs = [search.job_of(trial).config for trial in search.trials]
     assert [trial.params for trial in search.trials[:2]] == [PAPER, {"lambda.ceiling": 0}]
     assert last.job.config.optimizer.lr == max(config.optimizer.lr for config in configs)
     assert sum(trial.steps for trial in search.trials) <= 1600 / 3
     for trial, config in zip(search.trials, configs, strict=True):
-        assert lambda_at(config.reversal, trial.steps / 100) >= config.reversal.ceiling / 2
+        assert lambda_at(config.reversal, trial.steps / 100) >= config.reversal.maximum / 2
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_no_trial_leaves_what_the_user_fixed_or_the_range_that_they_gave(make_jo
     space = make_space(job.config, searched, parse_pairs(fixed))
     search = Search(row="r", fold_name="f", job=job, space=space, count=5)
     search.load()
-    configs = [search.next_leg().job.config.flat() for _ in range(5)]
+    configs = [search.next_stage().job.config.flat() for _ in range(5)]
     assert {key: {config[key] for config in configs} for key in allowed} == allowed
 
 
@@ -58,9 +58,11 @@ def test_the_runner_up_takes_over_from_a_failed_finalist(make_job):
     job = make_job("steps=100", "round_steps=10")
     search = Search(row="r", fold_name="f", job=job, space=make_space(job.config), count=3)
     search.load()
-    while (leg := search.next_leg()).until:
-        search.record(leg, leg.trial.number, leg.until, "broke" * (leg.trial.number == 2 and leg.until == 100))
-    assert leg.trial.number == 1 and search.status(search.trials[2]) == "FAILED"
+    while (stage := search.next_stage()).until:
+        search.record(
+            stage, stage.trial.number, stage.until, "broke" * (stage.trial.number == 2 and stage.until == 100)
+        )
+    assert stage.trial.number == 1 and search.status(search.trials[2]) == "FAILED"
 
 
 def test_any_key_can_be_searched_but_not_udas_lambda():

@@ -65,7 +65,7 @@ class Loss(Section):
 
 class Lambda(Section):
     shape: Literal["ganin", "linear", "constant"] = "ganin"
-    ceiling: NonNegativeFloat = 1
+    maximum: NonNegativeFloat = Field(1, alias="ceiling")
     steepness: PositiveFloat = 10
     delay: Annotated[float, Field(ge=0, lt=1)] = 0
 

@@ -1,4 +1,4 @@
-"""Bags: intervals of steps with one label each, the worst that happens in them (equation 1)."""
+"""Bags: intervals of ticks with one label each, the worst that happens in them (equation 1)."""
 
 from dataclasses import dataclass
 
@@ -24,10 +24,10 @@ class Bags:
         return cls(start, start + frames, np.where(labelled, np.fmax.reduce(windows, axis=1), np.nan))
 
     @classmethod
-    def from_intervals(cls, intervals: np.ndarray, fps: float, steps: int) -> "Bags":
+    def from_intervals(cls, intervals: np.ndarray, fps: float, ticks: int) -> "Bags":
         start, end = np.ceil(intervals[:, :2].T * fps - EARLY).astype(int)
-        start = np.minimum(start, steps - 1)
-        return cls(start, end.clip(start + 1, steps), intervals[:, 2])
+        start = np.minimum(start, ticks - 1)
+        return cls(start, end.clip(start + 1, ticks), intervals[:, 2])
 
     def __len__(self) -> int:
         return len(self.label)
@@ -43,9 +43,9 @@ class Bags:
         """Each bag's highest score, passing over NaN."""
         return np.array([np.fmax.reduce(scores[a:b]) for a, b in zip(self.start, self.end, strict=True)])
 
-    def ceiling(self, steps: int) -> np.ndarray:
-        """Per step, the lowest label of any bag that holds it: no frame is worse than its bag."""
-        ceiling = np.full(steps, np.inf)
+    def ceiling(self, ticks: int) -> np.ndarray:
+        """Per tick, the lowest label of any bag that holds it: no frame is worse than its bag."""
+        ceiling = np.full(ticks, np.inf)
         for start, end, label in zip(self.start, self.end, self.label, strict=True):
             ceiling[start:end] = np.minimum(ceiling[start:end], label)
         return ceiling

@@ -43,7 +43,7 @@ class FaceFeed:
         hop, wanted = self.network.hop, []
         for span in spans:
             # Any frame of each hop, or a bag as long as a span would always show the same few, to be learned by heart.
-            shard, frames = span.series.shard, span.series.timeline.frame_of_step[span.steps[span.seed % hop :: hop]]
+            shard, frames = span.series.shard, span.series.timeline.frame_of_tick[span.ticks[span.seed % hop :: hop]]
             wanted.append((shard.folder, [*shard.read(frames), shard.index.reference.tobytes()]))
             wanted.append((span.stranger.folder, [span.stranger.index.reference.tobytes()]))
         decoded = {}
@@ -68,7 +68,7 @@ class UnitFeed:
     def __init__(self, network: Network, training: list[Series], span: int, device: torch.device) -> None:
         assert isinstance(network.front, UnitInput)
         raw = {
-            series: torch.tensor(Footage.of(series.shard).rows(series.timeline.frame_of_step)).to(device)
+            series: torch.tensor(Footage.of(series.shard).rows(series.timeline.frame_of_tick)).to(device)
             for series in training
         }
         seen = [network.front(rows[None])[0, torch.from_numpy(s.timeline.seen)] for s, rows in raw.items()]
@@ -81,7 +81,7 @@ class UnitFeed:
 
     def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
         for spans in batches:
-            yield [self.features[span.series][span.steps[0] : span.steps[0] + self.length] for span in spans]
+            yield [self.features[span.series][span.ticks[0] : span.ticks[0] + self.length] for span in spans]
 
     def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor:
         return torch.stack(loaded)

@@ -13,7 +13,7 @@ from wince.trainer.data.job import TrainingData
 from wince.trainer.data.series import NO_BAGS, Series
 
 WINDOW_STRIDE = 8
-HELD_STEPS, HELD_CALM = 4, 0.3
+HELD_TICKS, HELD_CALM = 4, 0.3
 NEARLY_CALM = 0.5
 FROZEN = 0.7
 """The share of held spans that repeat their peak. The rest play as they are, with the peak as the reference."""
@@ -22,7 +22,7 @@ Window = tuple[int, int]
 
 
 class Peak(NamedTuple):
-    step: int
+    tick: int
     level: float
 
 
@@ -30,8 +30,8 @@ class Peak(NamedTuple):
 class Span:
     series: Series
     is_source: bool
-    steps: np.ndarray
-    """The recording's steps in the order shown. Past its end, the last one repeats."""
+    ticks: np.ndarray
+    """The recording's ticks in the order shown. Past its end, the last one repeats."""
     seen: np.ndarray
     bags: Bags
     """Counted from the start of the span."""
@@ -90,7 +90,7 @@ class Pool:
         return int(windows.start[window[1]]), int(windows.end[window[1]]), float(windows.label[window[1]])
 
     def eligible(self, window: Window) -> np.ndarray:
-        """Per step of a bag: its peak may be here."""
+        """Per tick of a bag: its peak may be here."""
         (start, end, label), ceiling = self.bounds(window), self.ceilings[window[0]]
         seen = self.series[window[0]].timeline.seen[start:end]
         allowed = seen if ceiling is None else seen & (ceiling[start:end] >= label)
@@ -150,18 +150,18 @@ class Sampler:
         frozen = draw.held and rng.random() < FROZEN
         whole = not draw.held and end - start <= length
         if not whole:
-            peak = peaks[draw.window].step if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
-            reach = HELD_STEPS if frozen else length // 4
+            peak = peaks[draw.window].tick if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
+            reach = HELD_TICKS if frozen else length // 4
             keep = max(start, peak - reach), min(end, peak + reach + 1)
         if frozen:
             forth = np.arange(*keep)
-            steps = np.resize(np.concatenate([forth, forth[-2:0:-1]]), length)
+            ticks = np.resize(np.concatenate([forth, forth[-2:0:-1]]), length)
             inside = np.ones(length, bool)
         else:
             keep = (start, end) if whole else keep
             first = rng.integers(max(0, keep[1] - length), max(0, min(keep[0], len(series) - length)) + 1)
             inside = np.arange(first, first + length) < len(series)
-            steps = np.arange(first, first + length).clip(max=len(series) - 1)
+            ticks = np.arange(first, first + length).clip(max=len(series) - 1)
 
         # When pain lasts most of a video its median face is in pain too, so training must show such cases.
         reference = None
@@ -176,15 +176,15 @@ class Sampler:
             bags = windows[(windows.start >= first) & (windows.end <= first + length)]
             bags = Bags(bags.start - first, bags.end - first, bags.label)
         elif len(series.bags):
-            part = np.flatnonzero(inside & (steps >= start) & (steps < end))
+            part = np.flatnonzero(inside & (ticks >= start) & (ticks < end))
             bags = Bags(part[:1], part[-1:] + 1, np.array([label]))
         return Span(
             series=series,
             is_source=pool.is_source,
-            steps=steps,
-            seen=series.timeline.seen[steps] & inside,
+            ticks=ticks,
+            seen=series.timeline.seen[ticks] & inside,
             bags=bags,
-            ceiling=np.full(length, np.inf) if ceiling is None else ceiling[steps],
+            ceiling=np.full(length, np.inf) if ceiling is None else ceiling[ticks],
             reference=reference,
             stranger=self.shards[rng.integers(len(self.shards))],
             seed=draw.seed,

@@ -21,7 +21,7 @@ class Series:
     shard: Shard
     timeline: Timeline
     truth: np.ndarray
-    """Per step; NaN without a face or a label, and everywhere unless frame labels are allowed."""
+    """Per tick; NaN without a face or a label, and everywhere unless frame labels are allowed."""
     bags: Bags = NO_BAGS
     bags_without_face: int = 0
     """Those that the delay moved out of the recording included."""
@@ -42,7 +42,7 @@ def load_series(shard: Shard, reader: LabelReader, supervision: Supervision, con
     unknown = np.full(len(timeline.seen), np.nan)
     if supervision == "unlabelled":
         return Series(shard=shard, timeline=timeline, truth=unknown)
-    truth = _per_step(np.where(shard.index.face, reader.frames(shard), np.nan), timeline)
+    truth = _per_tick(np.where(shard.index.face, reader.frames(shard), np.nan), timeline)
     if supervision == "frames":
         return Series(shard=shard, timeline=timeline, truth=truth)
     if stated := reader.stated(shard):
@@ -54,8 +54,8 @@ def load_series(shard: Shard, reader: LabelReader, supervision: Supervision, con
     return Series(shard=shard, timeline=timeline, truth=unknown, bags=kept, bags_without_face=without_face)
 
 
-def _per_step(labels: np.ndarray, timeline: Timeline) -> np.ndarray:
-    """The label of the frame that a step shows or, if that has none, the highest of the frames that it skips."""
-    shown, skipped = labels[timeline.frame_of_step], np.full(len(timeline.seen), np.nan)
-    np.fmax.at(skipped, timeline.step_of_frame, labels)
+def _per_tick(labels: np.ndarray, timeline: Timeline) -> np.ndarray:
+    """The label of the frame that a tick shows or, if that has none, the highest of the frames that it skips."""
+    shown, skipped = labels[timeline.frame_of_tick], np.full(len(timeline.seen), np.nan)
+    np.fmax.at(skipped, timeline.tick_of_frame, labels)
     return np.where(timeline.seen, np.where(np.isnan(shown), skipped, shown), np.nan)

@@ -29,10 +29,10 @@ def contributions(network: Network, footage: Footage) -> tuple[np.ndarray, float
     """Per frame and feature, summed over the filter's lags. With the bias they add up to the prediction."""
     index, (weight_FK, bias) = footage.index, linear_filter(network)
     timeline = Timeline.of(index.time_s, index.face, network.card.config.fps)
-    rows_TU = torch.tensor(footage.rows(timeline.frame_of_step), device=weight_FK.device)
+    rows_TU = torch.tensor(footage.rows(timeline.frame_of_tick), device=weight_FK.device)
     features_TF = network.prepare(rows_TU[None], None)[0]
     parts_TF = F.conv1d(features_TF.T, weight_FK[:, None], groups=len(weight_FK)).T.cpu().numpy()
-    return np.where(index.face[:, None], parts_TF[timeline.step_of_frame], np.nan), bias
+    return np.where(index.face[:, None], parts_TF[timeline.tick_of_frame], np.nan), bias
 
 
 def importance(parts_TF: np.ndarray) -> np.ndarray:

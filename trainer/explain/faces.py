@@ -35,7 +35,7 @@ def grad_cam(scorer: Scorer, footage: Footage, timeline: Timeline, step: int) ->
     fed, keep = next(scorer.chunks(len(timeline.seen), step, step + 1))
     activations: list[Tensor] = []
     with layer.register_forward_hook(lambda _module, _inputs, output: activations.append(output)):
-        level = network.levels(scorer.inputs(footage, timeline.frame_of_step[fed]))[0, keep].sum()
+        level = network.levels(scorer.inputs(footage, timeline.frame_of_tick[fed]))[0, keep].sum()
     evidence = (torch.autograd.grad(level, activations)[0] * activations[0].detach()).sum(dim=(1, 2)).relu()
     return F.interpolate(evidence[None], size, mode="bicubic")[0, 0].relu().cpu().numpy()
 
@@ -46,7 +46,7 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
     frames = np.array(
         [part[prediction.score[part].argmax()] for part in np.array_split(faces, min(MOMENTS, len(faces)))]
     )
-    maps = [grad_cam(scorer, footage, timeline, int(step)) for step in timeline.step_of_frame[frames]]
+    maps = [grad_cam(scorer, footage, timeline, int(step)) for step in timeline.tick_of_frame[frames]]
     crops = view(OpenCv(torch.device("cpu"), grey=False)(footage.read(frames)), config.model.size)
     strongest, figure = max(float(np.max(maps)), 1e-9), new_figure(1.5 * len(frames), 3.4)
     panels = figure.subplots(2, len(frames), squeeze=False).T

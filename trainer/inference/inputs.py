@@ -20,7 +20,7 @@ from wince.trainer.models.card import Card
 
 
 @dataclass(frozen=True)
-class Reader:
+class InputLoader:
     card: Card
     face: str = ""
     reference: Path | None = None

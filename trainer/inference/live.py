@@ -13,8 +13,8 @@ from torch import Tensor
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.tables.units import UnitParser
-from wince.trainer.data.timeline import step_of
-from wince.trainer.inference.inputs import Reader, checked_face, own_columns
+from wince.trainer.data.timeline import tick_of
+from wince.trainer.inference.inputs import InputLoader, checked_face, own_columns
 from wince.trainer.inference.predict import Model
 from wince.trainer.models.network import Network
 
@@ -29,11 +29,11 @@ class Stream:
 
     def __init__(self, network: Network, prepare: Callable[[list[Any]], Tensor]) -> None:
         self.network, self.prepare = network, prepare
-        self.steps: list[Any] = []
+        self.ticks: list[Any] = []
         self.first = 0
-        """The step that `steps` starts with."""
+        """The tick that `ticks` starts with."""
         self.shown = -1
-        """The latest step with a face of its own. One after it may still get its face from a later frame."""
+        """The latest tick with a face of its own. One after it may still get its face from a later frame."""
         self.waiting: deque[tuple[int, float, int | None]] = deque()
 
     @property
@@ -43,19 +43,19 @@ class Stream:
     def push(self, arrivals: Iterable[Arrival]) -> list[Scored]:
         scored, (before, after), stride = [], self.network.reach, self.network.stride
         for frame, time_s, item in arrivals:
-            step = int(step_of(time_s, self.network.card.config.fps))
-            start = max(0, step - step % stride - before)
-            if self.steps and start > self.first + len(self.steps) + after + stride:
-                # After a long gap the scores on its two sides share no step, so it need not be filled.
-                self.steps += self.steps[-1:] * (after + stride)
+            tick = int(tick_of(time_s, self.network.card.config.fps))
+            start = max(0, tick - tick % stride - before)
+            if self.ticks and start > self.first + len(self.ticks) + after + stride:
+                # After a long gap the scores on its two sides share no tick, so it need not be filled.
+                self.ticks += self.ticks[-1:] * (after + stride)
                 scored += self._score(finished=False)
-                self.steps, self.first = self.steps[-1:], start
-            if item is not None and not self.steps:
-                self.steps, self.first = [item], start
-            self.steps += self.steps[-1:] * (step + 1 - self.first - len(self.steps))
-            if item is not None and step > self.shown:
-                self.steps[-1], self.shown = item, step
-            self.waiting.append((frame, time_s, None if item is None else step))
+                self.ticks, self.first = self.ticks[-1:], start
+            if item is not None and not self.ticks:
+                self.ticks, self.first = [item], start
+            self.ticks += self.ticks[-1:] * (tick + 1 - self.first - len(self.ticks))
+            if item is not None and tick > self.shown:
+                self.ticks[-1], self.shown = item, tick
+            self.waiting.append((frame, time_s, None if item is None else tick))
         return scored + self._score(finished=False)
 
     def close(self) -> list[Scored]:
@@ -64,21 +64,21 @@ class Stream:
     @torch.no_grad()
     def _score(self, finished: bool) -> list[Scored]:
         network, (before, after), stride = self.network, self.network.reach, self.network.stride
-        end = self.first + len(self.steps)
+        end = self.first + len(self.ticks)
         settled = end if self.shown == end - 1 else end - 1
         ready = end if finished else settled - settled % stride - after
         scored: list[Scored] = []
         scores: list[float] = []
-        while self.waiting and ((step := self.waiting[0][2]) is None or step < ready):
-            if step is not None and not scores:
-                padded = self.steps + self.steps[-1:] * (-len(self.steps) % stride)
+        while self.waiting and ((tick := self.waiting[0][2]) is None or tick < ready):
+            if tick is not None and not scores:
+                padded = self.ticks + self.ticks[-1:] * (-len(self.ticks) % stride)
                 levels = network.levels(self.prepare(padded[network.hop // 2 :: network.hop]))
                 scores = network.to_scores(levels)[0].tolist()
             frame, time_s, _ = self.waiting.popleft()
-            scored.append((frame, time_s, None if step is None else scores[step - self.first]))
+            scored.append((frame, time_s, None if tick is None else scores[tick - self.first]))
         oldest = self.waiting[0][2] or 0 if self.waiting else end - 1
         if (drop := oldest - oldest % stride - before - self.first) > 0:
-            self.steps, self.first = self.steps[drop:], self.first + drop
+            self.ticks, self.first = self.ticks[drop:], self.first + drop
         return scored
 
 
@@ -117,7 +117,7 @@ def live_video(
     from wince.shards.store.crops import Cropper, MedianFace
 
     median, face = MedianFace(), checked_face(face)
-    resting = Reader(model.card, face, reference).resting_face().tobytes() if reference else None
+    resting = InputLoader(model.card, face, reference).resting_face().tobytes() if reference else None
 
     def prepare(jpegs: list[bytes]) -> Tensor:
         faces = model.scorer.faces([*jpegs, resting or median.jpeg()])

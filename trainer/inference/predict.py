@@ -7,7 +7,7 @@ import numpy as np
 
 from wince.trainer.data.footage import Footage
 from wince.trainer.inference.episodes import Episode, find_episodes
-from wince.trainer.inference.inputs import Reader
+from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.models.model_file import load_model
 from wince.trainer.parallel.memory import avoid_page_faults
@@ -48,8 +48,8 @@ class Model:
         self, media: str | Path, *, face: str | Path = "", reference: str | Path | None = None, fps: float | None = None
     ) -> Prediction:
         """`face` picks the patient; `reference` is a clip of them at rest; `fps` times a folder of images."""
-        reader = Reader(self.card, str(face), Path(reference) if reference else None, fps)
-        with reader.open(Path(media)) as (footage, frame):
+        loader = InputLoader(self.card, str(face), Path(reference) if reference else None, fps)
+        with loader.open(Path(media)) as (footage, frame):
             return self.prediction(footage, frame)
 
     def prediction(self, footage: Footage, frame: np.ndarray) -> Prediction:

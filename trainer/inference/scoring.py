@@ -64,7 +64,7 @@ class Scorer:
         if not seen.any():
             return np.full(len(seen), np.nan, np.float32)
         parts = [
-            self.network.levels_of(self._features(footage, timeline.frame_of_step[fed]))[0, keep].cpu().numpy()
+            self.network.levels_of(self._features(footage, timeline.frame_of_tick[fed]))[0, keep].cpu().numpy()
             for fed, keep in self.chunks(steps, start, start + len(seen))
         ]
         return np.where(seen, np.concatenate(parts), np.nan)
@@ -73,7 +73,7 @@ class Scorer:
         """One score per decoded frame on the user's scale; NaN without a face."""
         index = footage.index
         timeline = Timeline.of(index.time_s, index.face, self.network.card.config.fps)
-        return np.where(index.face, self.to_scores(self.levels(footage, timeline))[timeline.step_of_frame], np.nan)
+        return np.where(index.face, self.to_scores(self.levels(footage, timeline))[timeline.tick_of_frame], np.nan)
 
     def to_scores(self, levels: np.ndarray) -> np.ndarray:
         return self.network.to_scores(torch.from_numpy(levels)).numpy()

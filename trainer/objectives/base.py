@@ -1,4 +1,4 @@
-"""What each objective provides. Axes: B spans, T steps, K outputs, N labels."""
+"""What each objective provides. Axes: B spans, T ticks, K outputs, N labels."""
 
 from abc import ABC, abstractmethod
 
@@ -9,7 +9,7 @@ class Objective(ABC):
     outputs = 1
 
     def readout(self, outputs_BTK: Tensor) -> Tensor:
-        """The intensity per step."""
+        """The intensity per tick."""
         return outputs_BTK[..., 0]
 
     def pool(self, outputs_NTK: Tensor, inside_NT: Tensor, temperature: float) -> Tensor:

@@ -17,7 +17,7 @@ class Ordinal(Objective):
         return outputs_BTK.softmax(dim=-1) @ self._levels(outputs_BTK)
 
     def pool(self, outputs_NTK: Tensor, inside_NT: Tensor, temperature: float) -> Tensor:
-        """The mean softmax of all steps that reach the bag's highest predicted level, as logits."""
+        """The mean softmax of all ticks that reach the bag's highest predicted level, as logits."""
         level_NT = outputs_NTK.argmax(dim=-1).masked_fill(~inside_NT, -1)
         highest_NT1 = (level_NT == level_NT.amax(dim=1, keepdim=True))[..., None]
         return outputs_NTK.log_softmax(dim=-1).masked_fill(~highest_NT1, -float("inf")).logsumexp(dim=1)

@@ -1,4 +1,4 @@
-"""Objectives with one number per step."""
+"""Objectives with one number per tick."""
 
 from torch import Tensor
 

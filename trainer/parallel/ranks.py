@@ -19,7 +19,6 @@ from torch import Tensor
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.workers import cores, die_with_parent
 from wince.trainer.parallel.memory import avoid_page_faults
-from wince.trainer.parallel.sums import share_memory, summed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -67,7 +66,7 @@ class Ranks:
         local, rows = torch.cat([output.flatten(1) for output in mine.values()], dim=1), self.rows(count)
         whole = local.new_zeros(count, local.shape[1])
         whole[rows] = local.detach()
-        whole = summed(whole)
+        dist.all_reduce(whole)
         # DeepSpeed averages the ranks' gradients, and these parts have to add up.
         whole[rows] += self.size * (local - local.detach())
         parts = whole.split([output[0].numel() for output in mine.values()], dim=1)
@@ -103,8 +102,6 @@ def join(launched: bool) -> Ranks:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", store=store, rank=rank, world_size=size)
     if size > 1:
         _watch_the_others(store, rank, size)
-    if 1 < size == local_size and device.type == "cpu":
-        share_memory(_meeting_place().with_suffix(".sums"), rank, size)
     return Ranks(rank, size, device)
 
 

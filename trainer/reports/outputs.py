@@ -11,7 +11,7 @@ from wince.shards.plumbing.csv_out import DECIMALS, write_csv
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.trainer.inference.episodes import Episode
-from wince.trainer.inference.inputs import Reader
+from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.stems import Names, claim_stems
 from wince.trainer.reports.charts import Curve, limits_of, render
 
@@ -27,7 +27,7 @@ class Outputs:
     threshold: float | None
     video: bool
     page: bool
-    reader: Reader
+    loader: InputLoader
 
     def write(self, prediction: "Prediction", media: Path, stem: str) -> str:
         """Returns what sums the input up."""
@@ -48,12 +48,12 @@ class Outputs:
         episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())
         with receipts.writing(names.episodes) as path:
             write_csv(path, Episode._fields, episodes)
-        limits = limits_of(prediction.score, self.reader.card.levels.ends)
+        limits = limits_of(prediction.score, self.loader.card.levels.ends)
         if self.video or self.page:
             from wince.trainer.reports.overlay import write_overlay
 
             with receipts.writing(names.video) as path:
-                write_overlay(media, path, prediction, limits, self.reader.fps)
+                write_overlay(media, path, prediction, limits, self.loader.fps)
         if self.page:
             page = render(
                 "review.html",
@@ -92,7 +92,7 @@ def predict_files(run: Path, inputs: Sequence[Path], outputs: Outputs) -> Iterat
 
     def write(stem: str) -> str:
         # A lone input's faces are found while torch starts up.
-        with outputs.reader.open(named[stem], model if len(named) == 1 else None) as (footage, frame):
+        with outputs.loader.open(named[stem], model if len(named) == 1 else None) as (footage, frame):
             return outputs.write(model().prediction(footage, frame), named[stem], stem)
 
     if len(named) > 1 and model().scorer.device.type == "cpu":  # A process that has used CUDA cannot fork.

@@ -131,7 +131,7 @@ class RunMirror:
     def __init__(self, store: Store, folder: RunFolder, name: str, parent: str | None = None) -> None:
         record, self.folder, self.offset = folder.read(RECORD), folder, 0
         subjects = {f"subjects.{role}": ",".join(names) for role, names in record["subjects"].items()}
-        data = {f"data.{role}": files.sha256(json.dumps(sums))[:16] for role, sums in record["data"].items()}
+        data = {f"data.{role}": files.sha256(json.dumps(checksums))[:16] for role, checksums in record["data"].items()}
         params = load_config(str(folder.path / CONFIG)).flat() | subjects | data
         tags = {"mlflow.parentRunId": parent} if parent else {}
         self.run = Mirror(store, record["id"], name, params, tags)
@@ -157,7 +157,7 @@ def headline_metrics(scores: dict[str, Any]) -> dict[str, float]:
     }
 
 
-class Courier:
+class Uploader:
     """Calls `send` in the background, over and over, and once more at the end."""
 
     def __init__(self, store: Store, send: Callable[[], None], reset: Callable[[], None]) -> None:
@@ -196,7 +196,7 @@ class Tracker:
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.store, self.status = folder, Store(folder.path), "FINISHED" if folder.finished else "RUNNING"
         self.mirrors: list[RunMirror] = []
-        self.courier = Courier(self.store, self._send, self.mirrors.clear)
+        self.uploader = Uploader(self.store, self._send, self.mirrors.clear)
 
     def _send(self) -> None:
         if not self.mirrors:
@@ -205,7 +205,7 @@ class Tracker:
 
     def close(self, status: str) -> str:
         self.status = status
-        return self.courier.close()
+        return self.uploader.close()
 
 
 @cache

@@ -30,7 +30,7 @@ def evaluate(job: Job, scorer: Scorer, ranks: Ranks) -> tuple[pd.DataFrame, pd.D
         frames = (*who, np.arange(len(scores)), index.time_s.round(6), reader.frames(shard), scores)
         timeline, intervals = Timeline.of(index.time_s, index.face, fps), reader.intervals(shard)
         bags = Bags.from_intervals(intervals, fps, len(timeline.seen))
-        peaks = bags.peaks(np.where(timeline.seen, scores[timeline.frame_of_step], np.nan))
+        peaks = bags.peaks(np.where(timeline.seen, scores[timeline.frame_of_tick], np.nan))
         labelled = (*who, *intervals.round(6).T, np.where(bags.mostly(timeline.seen), peaks, np.nan))
         return (
             pd.DataFrame(dict(zip(FRAME_COLUMNS, frames, strict=True))),

@@ -132,8 +132,8 @@ class Trainer:
                 levels[start:end] = self.scorer.levels(Footage.of(series.shard), series.timeline, start, end)
             for window in wanted[owner]:
                 (start, end, _), eligible = pool.bounds(window), np.flatnonzero(pool.eligible(window))
-                step = start + int(eligible[levels[start:end][eligible].argmax()])
-                peaks[window] = Peak(step, float(levels[step]))
+                tick = start + int(eligible[levels[start:end][eligible].argmax()])
+                peaks[window] = Peak(tick, float(levels[tick]))
             return peaks
 
         return {window: peak for found in self.ranks.map(search, sorted(wanted)) for window, peak in found.items()}

@@ -1,4 +1,4 @@
-"""Equations 2 to 5 of the WSDA paper, over a whole batch. Axes: B spans, T steps, K outputs, N labels."""
+"""Equations 2 to 5 of the WSDA paper, over a whole batch. Axes: B spans, T ticks, K outputs, N labels."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ AT_TOP = TOP_LEVEL - 1e-4
 
 def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
     """Equation 2: the mean over spans of the mean over each span's labelled frames."""
-    truth_BT = np.stack([np.where(span.seen, span.series.truth[span.steps], np.nan) for span in spans])
+    truth_BT = np.stack([np.where(span.seen, span.series.truth[span.ticks], np.nan) for span in spans])
     known_BT = np.isfinite(truth_BT)
     weights_BT = known_BT / np.maximum(known_BT.sum(axis=1, keepdims=True), 1) / max(known_BT.any(axis=1).sum(), 1)
     labels_N, weights_N = (_like(outputs_BTK, a.ravel()) for a in (np.where(known_BT, truth_BT, 0), weights_BT))
@@ -28,9 +28,9 @@ def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> 
 def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
     """Equation 4: each bag's pooled output against its label. Spans weigh alike, however many bags they hold."""
     counts = np.array([len(span.bags) for span in spans])
-    owner_N, steps = np.repeat(np.arange(len(spans)), counts), np.arange(outputs_BTK.shape[1])
+    owner_N, ticks = np.repeat(np.arange(len(spans)), counts), np.arange(outputs_BTK.shape[1])
     inside_NT = np.concatenate(
-        [(steps >= span.bags.start[:, None]) & (steps < span.bags.end[:, None]) & span.seen for span in spans]
+        [(ticks >= span.bags.start[:, None]) & (ticks < span.bags.end[:, None]) & span.seen for span in spans]
     )
     labels_N = np.concatenate([span.bags.label for span in spans])
     allowed_NT = inside_NT & (np.stack([span.ceiling for span in spans])[owner_N] >= labels_N[:, None])
@@ -41,8 +41,8 @@ def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> T
     return _compare(network, pooled_NK, _like(pooled_NK, labels_N), _like(pooled_NK, 1 / counts[owner_N] / len(spans)))
 
 
-def ceiling_loss(objective: Objective, outputs_BTK: Tensor, ceiling_BT: np.ndarray) -> Tensor:
-    """The cost of rising above a ceiling, over the steps that have one."""
+def excess_loss(objective: Objective, outputs_BTK: Tensor, ceiling_BT: np.ndarray) -> Tensor:
+    """The cost of rising above a ceiling, over the ticks that have one."""
     excess_BT = (objective.readout(outputs_BTK) - _like(outputs_BTK, ceiling_BT)).relu()
     return objective.penalty(excess_BT).sum() / max(1, int(np.isfinite(ceiling_BT).sum()))
 
@@ -67,11 +67,11 @@ def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) 
         ceiling_BT = np.stack([np.where(span.seen, span.ceiling, np.inf) for span in spans[sources:]])
         if network.card.config.clip_scores:
             ceiling_BT[ceiling_BT > AT_TOP] = np.inf
-        terms["ceiling"] = settings.ceiling * ceiling_loss(objective, outputs["target"][sources:], ceiling_BT)
+        terms["ceiling"] = settings.ceiling * excess_loss(objective, outputs["target"][sources:], ceiling_BT)
     if scenario.source and scenario.target_labelled and settings.calm:
         # Whatever the source labels measure, a face that shows none of it shows no pain.
-        calm_BT = np.stack([span.seen & (np.abs(span.series.truth[span.steps]) < CALM) for span in spans[:sources]])
-        terms["calm"] = settings.calm * ceiling_loss(
+        calm_BT = np.stack([span.seen & (np.abs(span.series.truth[span.ticks]) < CALM) for span in spans[:sources]])
+        terms["calm"] = settings.calm * excess_loss(
             objective, outputs["target"][:sources], np.where(calm_BT, 0, np.inf)
         )
     if scenario.adversarial:

@@ -68,7 +68,7 @@ def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
     return Outcome(folder.read(METRICS_FILE) if ranks.leads else {}, tracking)
 
 
-def train_leg(job: Job, ranks: Ranks, until: int | None) -> None:
+def train_stage(job: Job, ranks: Ranks, until: int | None) -> None:
     """A study's share of a run: up to step `until` with the test subjects untouched, or, with None, to the end."""
     folder = RunFolder(job.out)
     with ExitStack() as stack:

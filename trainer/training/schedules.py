@@ -12,7 +12,7 @@ def lambda_at(settings: Lambda, progress: float) -> float:
     if progress < settings.delay:
         return 0.0
     rise = settings.steepness / 2 * (progress - settings.delay) / (1 - settings.delay)
-    return settings.ceiling * {"ganin": math.tanh(rise), "linear": min(rise, 1), "constant": 1}[settings.shape]
+    return settings.maximum * {"ganin": math.tanh(rise), "linear": min(rise, 1), "constant": 1}[settings.shape]
 
 
 def rate_at(settings: Optimizer, step: int, steps: int) -> float:

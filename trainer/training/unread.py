@@ -29,7 +29,7 @@ def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
         (scenario.target != "bags", "bag.* loss.temperature loss.ceiling", name),
         (config.loss.kind == "ordinal", "loss.temperature", "loss.kind=ordinal"),
         (not scenario.adversarial, "lambda.*", name),
-        (not config.reversal.ceiling, "lambda.shape lambda.steepness lambda.delay", "lambda.ceiling=0"),
+        (not config.reversal.maximum, "lambda.shape lambda.steepness lambda.delay", "lambda.ceiling=0"),
         (config.reversal.shape == "constant", "lambda.steepness", "lambda.shape=constant"),
         (scenario.target_labelled and not validated, "tolerance patience", "no validation subject"),
     ]

@@ -19,7 +19,7 @@ from wince.shards.corpora.table.scores import above_their_surroundings, doubtful
 from wince.shards.corpora.table.unread import Sample, unread_times
 from wince.shards.plumbing.errors import MOST_PROBLEMS_SHOWN, InputError, nearest, raise_all
 from wince.shards.recordings.choice import parse_face
-from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Reading, Recording, Scale, lies_outside
+from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Recording, Scale, ShardOptions, lies_outside
 from wince.shards.recordings.subjects import person, respelled
 from wince.shards.tables.sheets import HEADER_WITHIN, NUMBER, Row, Sheet, column_name, read_sheets
 from wince.shards.tables.units import holds_units, read_units
@@ -75,12 +75,12 @@ def parse_columns(pairs: Sequence[str]) -> dict[str, str]:
     return columns
 
 
-def read(path: Path, reading: Reading) -> Corpus:
-    reader = TableReader(reading)
+def read(path: Path, options: ShardOptions) -> Corpus:
+    reader = TableReader(options)
     reader.read(path, NEEDED)
     reader.check_nesting()  # Frame labels may be another rater's, so they need not agree with the intervals.
-    if reading.frame_labels:
-        reader.read(reading.frame_labels, ["video", "time", "score"])
+    if options.frame_labels:
+        reader.read(options.frame_labels, ["video", "time", "score"])
     reader.finish(path)
     shared = lru_cache(1 << 18)(float)  # One object for all the rows with a number, which halves their memory.
     recordings = []
@@ -100,12 +100,12 @@ def read(path: Path, reading: Reading) -> Corpus:
         name = unicodedata.normalize("NFC", Path(os.path.relpath(video.media, path.parent)).as_posix())
         place = reader.where(video.place)
         recordings.append(Recording(name=name, media=video.media, labels={"score": label}, place=place, **video.facts))  # type: ignore[arg-type]
-    return Corpus(recordings=recordings, scales={"score": reading.scale or Scale()})
+    return Corpus(recordings=recordings, scales={"score": options.scale or Scale()})
 
 
 class TableReader:
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, options: ShardOptions) -> None:
+        self.options = options
         self.videos: dict[str, Video] = {}
         self.spellings: dict[str, str] = {}
         self.sheets: list[Sheet] = []
@@ -121,7 +121,7 @@ class TableReader:
 
     def read(self, path: Path, required: Sequence[str]) -> None:
         locator, others = Locator(path.parent), dict[int, list[Row]]()
-        for sheet in read_sheets(path, required, self.reading.columns):
+        for sheet in read_sheets(path, required, self.options.columns):
             first = len(self.sheets) * LINES
             self.sheets.append(sheet)
             if sheet.header:
@@ -134,8 +134,8 @@ class TableReader:
             self._pair_edges(video)
 
     def _read_sheet(self, sheet: Sheet, first: int, locator: Locator, main: bool) -> None:
-        names = _names(sheet, self.reading.columns)
-        trusted = "" in (self.reading.columns.get("start"), self.reading.columns.get("end"))
+        names = _names(sheet, self.options.columns)
+        trusted = "" in (self.options.columns.get("start"), self.options.columns.get("end"))
         unread = [] if trusted else [name for name in sheet.header if name not in names.values()]
         samples: dict[str, list[tuple[Row, Video, float]]] = {"": [], names.get("time", ""): []}
         for theirs in sheet.rows:
@@ -195,7 +195,7 @@ class TableReader:
         if key not in self.videos:
             if not may_be_new:
                 raise ValueError(f"{media} is not in the main table. Add it there, with its subject.")
-            self.videos[key] = Video(media, self.reading.fps, place)
+            self.videos[key] = Video(media, self.options.fps, place)
         return self.videos[key]
 
     def _note_facts(self, row: Row, video: Video | None, folder: Path) -> None:
@@ -221,17 +221,17 @@ class TableReader:
             row = max((sample.row for sample in samples), key=lambda row: all(map(row.cells.get, timed)))
             held = ", ".join(f"'{name}' ({row.cells.get(name)})" for name in timed)
             start, end = (f'"{name}"' for name in timed) if len(timed) == 2 else ("NAME", "NAME")
-            options = f"--column start={start} --column end={end} (duration= for a length)"
-            options = f'--column time="{timed[0]}"' if len(timed) == 1 else options
+            remedy = f"--column start={start} --column end={end} (duration= for a length)"
+            remedy = f'--column time="{timed[0]}"' if len(timed) == 1 else remedy
             raise InputError(
                 f"{self.where(first + row.line)}: what is in {held} looks like a time in the video, but the score "
                 f"would cover {'one moment' if time else 'the whole video'}. Say which column is which, as in "
-                f"{options}. If it is no such time, add --column start= with nothing after the sign."
+                f"{remedy}. If it is no such time, add --column start= with nothing after the sign."
             )
 
     def _check_unheaded(self, first: int, rows: list[Row], locator: Locator) -> None:
         """Notes on known videos, under a header of their own, are no loss. Other numbers beside a video are."""
-        ours = {self.reading.columns.get(name) or name for name in ("score", "start")}
+        ours = {self.options.columns.get(name) or name for name in ("score", "start")}
         of_scores = any(column_name(cell) in ours for row in rows[:HEADER_WITHIN] for cell in row.cells.values())
         for row in rows:
             for cell in row.cells.values() if any(map(NUMBER.fullmatch, row.cells.values())) else ():
@@ -263,12 +263,12 @@ class TableReader:
 
     def finish(self, path: Path) -> None:
         known = {name for sheet in self.sheets for name in sheet.header}
-        for ours, theirs in self.reading.columns.items():
+        for ours, theirs in self.options.columns.items():
             if theirs and theirs not in known:
                 raise InputError(f"{path}: no column '{theirs}' for '{ours}'. Did you mean '{nearest(theirs, known)}'?")
         tables = [video.table() for video in self.videos.values()]
         scores = np.unique(np.concatenate([[], *(np.unique(marks[:, SCORE]) for marks in tables)]))
-        causes = doubtful(scores, self.reading.scale)
+        causes = doubtful(scores, self.options.scale)
         refused = np.array(list(causes))
         for marks in tables:
             for score, place in marks[np.isin(marks[:, SCORE], refused), SCORE:]:

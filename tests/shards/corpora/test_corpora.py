@@ -6,7 +6,7 @@ from tests.conftest import wince
 from tests.makers import encode
 from wince.shards.corpora import READERS
 from wince.shards.plumbing.errors import InputError
-from wince.shards.recordings.recording import Reading
+from wince.shards.recordings.recording import ShardOptions
 from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import Labels
 from wince.trainer.data.labels import LabelReader
@@ -58,14 +58,14 @@ def test_unbc_names_a_missing_file_instead_of_shifting_the_labels(unbc, lost):
     for path in unbc.rglob(f"*{lost}"):
         path.unlink()
     with pytest.raises(InputError, match=r"003_facs\.txt.*missing"):
-        READERS["unbc"](unbc, Reading())
+        READERS["unbc"](unbc, ShardOptions())
 
 
 def test_recola_averages_its_six_raters(tmp_path):
     put(tmp_path / "RECOLA-Video-recordings/P16.mp4")
     table = "time;FM1 ;FM2 ;FM3 ;FF1 ;FF2 ;FF3\n0.00;0;0;0;0;0;0.6\n0.04;-1;-1;-1;0;0;0\n"
     put(tmp_path / "RECOLA-Annotation/emotional_behaviour/valence/P16.csv", table)
-    label = READERS["recola"](tmp_path, Reading()).recordings[0].labels["valence"]
+    label = READERS["recola"](tmp_path, ShardOptions()).recordings[0].labels["valence"]
     assert (label.times_s, label.values) == ((0, 0.04), (0.1, -0.5))
 
 
@@ -92,7 +92,7 @@ def test_avec_2018_recola_takes_the_gold_standard_before_the_raters(tmp_path, go
     put(tmp_path / "labels/individual/valence/dev_1.csv", "time;FM1;FM2\n0;0;1\n")
     if gold:
         put(tmp_path / f"labels/{gold}/valence/dev_1.arff", "@relation GOLDSTANDARD\n\n@data\n\ndev_1,0,0.25\n")
-    (recording,) = READERS["recola"](tmp_path, Reading()).recordings
+    (recording,) = READERS["recola"](tmp_path, ShardOptions()).recordings
     assert recording.labels["valence"].values == (expected,)
 
 
@@ -105,16 +105,16 @@ def test_biovid_parts_share_their_people(tmp_path):
         )
     put(tmp_path / "PartC/video/082315_w_60.mp4")
     put(tmp_path / "PartC/stimulus/082315_w_60.csv", "time\tlabel\n10000000\t4\n20000000\t1\n")
-    a, b, c = READERS["biovid"](tmp_path, Reading()).recordings
+    a, b, c = READERS["biovid"](tmp_path, ShardOptions()).recordings
     assert a.subject == b.subject == c.subject and a.name != b.name
     assert a.labels["heat"].intervals == ((0, None, 3),)
     assert c.labels["heat"].intervals == ((4.5, 10, 0), (11, 16.5, 4), (21, 26.5, 1))
-    assert not READERS["biovid"](tmp_path, Reading(expressive_only=True)).recordings
+    assert not READERS["biovid"](tmp_path, ShardOptions(expressive_only=True)).recordings
 
 
 @pytest.mark.parametrize("header", ["", "name;timestamp;arousal;valence;liking\n"])
 def test_sewa_reads_both_years(tmp_path, header):
     put(tmp_path / "visual_features/Devel_HU_01.csv")
     put(tmp_path / "labels/Devel_HU_01.csv", f"{header}'Devel_HU_01';0.0;0.1;0.2;0.3\n'Devel_HU_01';0.1;0.4;0.5;0.6\n")
-    (recording,) = READERS["sewa"](tmp_path, Reading()).recordings
+    (recording,) = READERS["sewa"](tmp_path, ShardOptions()).recordings
     assert (recording.group, recording.labels["valence"].values) == ("HU", (0.2, 0.5))

@@ -14,7 +14,7 @@ from wince.shards.corpora.table.reader import parse_columns, read
 from wince.shards.corpora.table.scores import above_their_surroundings, parse_scale
 from wince.shards.plumbing.csv_out import as_text, from_text
 from wince.shards.plumbing.errors import InputError
-from wince.shards.recordings.recording import Reading
+from wince.shards.recordings.recording import ShardOptions
 from wince.shards.tables import sheets as tables
 from wince.shards.tables.sheets import Row
 
@@ -47,7 +47,7 @@ def folder(tmp_path_factory):
 
 def read_form(folder, content, **options):
     (folder / "labels.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read(folder / "labels.csv", Reading(**options))
+    return read(folder / "labels.csv", ShardOptions(**options))
 
 
 def test_the_clean_table_reads_as_written(folder):
@@ -76,7 +76,7 @@ def test_excel_cells_read_as_excel_shows_them(folder):
         sheet.append(row)
     sheet["B3"].number_format, sheet["C4"].number_format = "000", "h:mm"
     book.save(folder / "labels.xlsx")
-    assert read(folder / "labels.xlsx", Reading()) == read_form(folder, CLEAN)
+    assert read(folder / "labels.xlsx", ShardOptions()) == read_form(folder, CLEAN)
 
 
 def test_all_problems_are_listed_at_once_with_their_lines(folder):
@@ -419,7 +419,7 @@ def test_a_workbook_reads_as_its_visible_sheets_with_their_merged_cells(folder):
         ages=[["subject", "age"], ["p", 54], ["d", 61]],
         west=[["score", "subject", "video", "check"], [3, "q", "c.mp4", "=1+1"]],
     )
-    assert intervals(read(path, Reading())) == [((0, 1, 1), (1, 2, 2)), ((0, None, 3),)]
+    assert intervals(read(path, ShardOptions())) == [((0, 1, 1), (1, 2, 2)), ((0, None, 3),)]
 
 
 @pytest.mark.parametrize(
@@ -434,7 +434,7 @@ def test_a_workbook_reads_as_its_visible_sheets_with_their_merged_cells(folder):
 def test_a_sheet_of_scores_without_the_header_is_not_dropped(folder, rows):
     path = workbook(folder, east=[HEADER, ["b.mp4", "p", 0, 1, 1]], west=rows)
     with pytest.raises(InputError, match=rf"sheet 'west', line {len(rows)}: it names [bc]\.mp4"):
-        read(path, Reading())
+        read(path, ShardOptions())
 
 
 def test_a_formula_counts_only_with_its_saved_value(folder):
@@ -442,11 +442,11 @@ def test_a_formula_counts_only_with_its_saved_value(folder):
         path = workbook(folder, east=[HEADER, ["b.mp4", "p", 0, 1, "=1+2"]])
         return rewritten(rewritten(path, b"<v />", b"<v></v>"), b"<v></v>", b"<v>%s</v>" % value)
 
-    assert intervals(read(saved(b"3"), Reading())) == [((0, 1, 3),)]
-    assert intervals(read(rewritten(saved(b"0"), b'fullCalcOnLoad="1"', b""), Reading())) == [((0, 1, 0),)]
+    assert intervals(read(saved(b"3"), ShardOptions())) == [((0, 1, 3),)]
+    assert intervals(read(rewritten(saved(b"0"), b'fullCalcOnLoad="1"', b""), ShardOptions())) == [((0, 1, 0),)]
     for placeholder in (b"", b"0"):
         with pytest.raises(InputError, match="line 2: 'score' is a formula without a saved value"):
-            read(saved(placeholder), Reading())
+            read(saved(placeholder), ShardOptions())
 
 
 @pytest.mark.parametrize(
@@ -454,14 +454,14 @@ def test_a_formula_counts_only_with_its_saved_value(folder):
 )
 def test_a_damaged_workbook_is_named(folder, damage):
     with pytest.raises(InputError, match=r"labels\.xlsx: not a readable workbook"):
-        read(rewritten(workbook(folder, east=[HEADER, ["b.mp4", "p", 0, 1, 1]]), *damage), Reading())
+        read(rewritten(workbook(folder, east=[HEADER, ["b.mp4", "p", 0, 1, 1]]), *damage), ShardOptions())
 
 
 def test_the_size_limit_counts_a_workbook_unpacked(folder, monkeypatch):
     path = workbook(folder, east=[HEADER, *[["b.mp4", "p", 0, 1, 1]] * 500])
     monkeypatch.setattr(tables, "MOST_BYTES", 2 * path.stat().st_size)
     with pytest.raises(InputError, match="Split it"):
-        read(path, Reading())
+        read(path, ShardOptions())
 
 
 def test_a_row_costs_little_memory(folder):

@@ -33,8 +33,8 @@ def test_a_step_shows_a_face_and_never_one_from_its_future(frames, fps):
     gaps_ms, face = map(np.array, zip(*frames, strict=True))
     timeline = Timeline.of(np.cumsum(gaps_ms) / 1000, face, fps)
     steps = np.flatnonzero(timeline.seen)
-    assert face[timeline.frame_of_step[steps]].all() and timeline.seen[timeline.step_of_frame[face]].all()
-    assert (timeline.step_of_frame[timeline.frame_of_step[steps]] <= steps).all()
+    assert face[timeline.frame_of_tick[steps]].all() and timeline.seen[timeline.tick_of_frame[face]].all()
+    assert (timeline.tick_of_frame[timeline.frame_of_tick[steps]] <= steps).all()
 
 
 def test_an_intervals_end_is_exclusive():
@@ -49,9 +49,9 @@ def test_a_spans_bags_keep_their_true_labels_whatever_their_length(make_job, fra
         start, end, _ = draw.pool.bounds(draw.window)
         levels = truth[draw.pool.series[draw.window[0]].shard.entry.name].truth
         span = sampler.place(draw, {draw.window: Peak(start + levels[start:end].argmax(), 0)})
-        assert len(span.steps) == 32 and len(span.bags)
+        assert len(span.ticks) == 32 and len(span.bags)
         np.testing.assert_allclose(
-            span.bags.peaks(levels[span.steps]) * 5 / max(take.truth.max() for take in truth.values()), span.bags.label
+            span.bags.peaks(levels[span.ticks]) * 5 / max(take.truth.max() for take in truth.values()), span.bags.label
         )
 
 

@@ -95,12 +95,12 @@ def test_any_way_of_cutting_a_stream_gives_the_same_scores(unit_run, frames, cut
     gaps_ms, face = map(np.array, zip(*frames, strict=True))
     time_s, rows = np.cumsum(gaps_ms) / 1000, torch.rand(len(frames), 19)
     timeline = Timeline.of(time_s, face, 10)
-    expected = Standalone(network)(rows[None, timeline.frame_of_step])[0, timeline.step_of_frame].detach()
+    expected = Standalone(network)(rows[None, timeline.frame_of_tick])[0, timeline.tick_of_frame].detach()
     stream, scored = Stream(network, lambda steps: network.prepare(torch.stack(steps)[None], None)), []
     arrivals = [(i, time_s[i], rows[i] if face[i] else None) for i in range(len(frames))]
     for first in range(0, len(frames), cut):
         scored += stream.push(arrivals[first : first + cut])
-        assert len(stream.steps) <= sum(network.reach) + 1 and not (causal and stream.waiting)
+        assert len(stream.ticks) <= sum(network.reach) + 1 and not (causal and stream.waiting)
     scored += stream.close()
     np.testing.assert_allclose(np.array([row[2] for row in scored], float), np.where(face, expected, np.nan), atol=1e-5)
 

@@ -27,7 +27,7 @@ from wince.trainer.objectives.levels import Levels
 from wince.trainer.parallel.ranks import join
 from wince.trainer.reports.charts import limits_of
 from wince.trainer.training.losses import losses
-from wince.trainer.training.run import train_leg
+from wince.trainer.training.run import train_stage
 
 
 def shards_on(out, change, subjects="abcde", **ends):
@@ -78,7 +78,7 @@ def test_the_lowest_bags_are_calm_only_at_the_bottom_of_the_scale(make_job, tmp_
     lowest = min(draw.pool.bounds(draw.window)[2] for draw in draws)
     for draw in (draw for draw in draws if draw.pool.bounds(draw.window)[2] == lowest):
         span = sampler.place(draw, {draw.window: Peak(60, 0)})
-        assert 60 in span.steps and len(set(span.steps)) == 32 and span.reference is None
+        assert 60 in span.ticks and len(set(span.ticks)) == 32 and span.reference is None
 
 
 @given(st.integers(-20, 20), st.integers(1, 100), st.booleans())
@@ -103,7 +103,7 @@ def test_unsupervised_training_opens_no_target_label(make_job, tmp_path, scenari
 
 def test_a_version_1_run_ends_on_the_map_that_it_was_trained_on(make_job, tmp_path):
     job = make_job("scenario=weak", target=shards_on(tmp_path / "shards", lambda y: y + 1))
-    train_leg(job, join(launched=False), 3)
+    train_stage(job, join(launched=False), 3)
     shutil.rmtree(job.out / "checkpoints")
     record = json.loads((job.out / "run.json").read_text())
     del record["version"]
@@ -114,7 +114,7 @@ def test_a_version_1_run_ends_on_the_map_that_it_was_trained_on(make_job, tmp_pa
 
 def test_a_run_does_not_resume_on_another_scale(make_job, tmp_path):
     job = make_job("scenario=weak", target=shards_on(tmp_path, lambda y: y))
-    train_leg(job, join(launched=False), 3)
+    train_stage(job, join(launched=False), 3)
     shards_on(tmp_path, lambda y: y, low=0, high=10)
     with pytest.raises(InputError, match="--scale: was absent, now 0:10"):
         fit(job)

@@ -19,8 +19,8 @@ from wince.trainer.config.scenarios import SCENARIOS
 from wince.trainer.parallel.ranks import join
 from wince.trainer.runs.folder import RunFolder
 from wince.trainer.runs.tracking import Store
-from wince.trainer.training.run import train, train_leg
-from wince.tuning.worker import run_leg
+from wince.trainer.training.run import train, train_stage
+from wince.tuning.worker import run_stage
 
 
 def trained(job):
@@ -76,10 +76,10 @@ def test_training_stops_when_validation_stops_improving(make_job):
 
 def test_the_reported_validation_ccc_is_that_of_the_kept_weights(make_job):
     job = make_job("round_steps=1", "tolerance=2")
-    leg = run_leg({"job": job.model_dump_json(), "devices": 1, "until": None})
+    stage = run_stage({"job": job.model_dump_json(), "devices": 1, "until": None})
     rounds = [row["validation/ccc"] for row in RunFolder(job.out).journal()[0] if "validation/ccc" in row]
     scores = json.loads((job.out / "metrics.json").read_text())
-    assert scores["best_step"] == 6 and scores["validation_ccc"] == leg["score"] == rounds[-1] < max(rounds)
+    assert scores["best_step"] == 6 and scores["validation_ccc"] == stage["score"] == rounds[-1] < max(rounds)
 
 
 def test_mlflow_holds_the_run(face_run):
@@ -114,7 +114,7 @@ def test_killed_runs_resume_to_the_same_weights_and_one_mlflow_history(target, s
 
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(make_job):
     job = make_job("steps=12")
-    train_leg(job, join(launched=False), 9)
+    train_stage(job, join(launched=False), 9)
     _, newest = sorted(RunFolder(job.out).checkpoints.iterdir())
     newest.write_bytes(newest.read_bytes()[:-1] + b"x")
     assert "Falling back to the checkpoint of step 6" in trained(job)
@@ -123,7 +123,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(make_job):
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(make_job):
     job = make_job()
-    train_leg(job, join(launched=False), 3)
+    train_stage(job, join(launched=False), 3)
     before, limits = contents(RunFolder(job.out).checkpoints), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:

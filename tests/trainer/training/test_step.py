@@ -43,7 +43,7 @@ def test_one_step_is_equations_6_to_9(make_job, tmp_path):
         ours.load_state_dict(theirs.state_dict())
     spans, clips = batch_of(trainer, 2)
     assert [span.is_source for span in spans] == [True, True, False, False]
-    frame_labels = torch.tensor(np.stack([span.series.truth[span.steps] for span in spans[:2]]))
+    frame_labels = torch.tensor(np.stack([span.series.truth[span.ticks] for span in spans[:2]]))
     bag_labels = torch.tensor([span.bags.label.item() for span in spans[2:]], dtype=torch.double)
 
     source, target, domain = plain.terms(clips.double(), frame_labels, bag_labels)
@@ -81,7 +81,7 @@ def test_a_non_finite_loss_stops_before_the_update_and_names_the_recordings(make
 def test_overshooting_the_top_label_is_free_only_where_scores_are_clipped(make_job, clip_scores):
     trainer = Trainer(load_data(make_job("scenario=weak", f"clip_scores={clip_scores}")), join(launched=False))
     span = batch_of(trainer, 0)[0][0]
-    steps = len(span.steps)
+    steps = len(span.ticks)
     top = replace(span, bags=Bags(np.array([0]), np.array([steps]), np.array([5.0])), ceiling=np.full(steps, 5.0))
     over, under = (losses(trainer.network, {"target": torch.full((1, steps, 1), y)}, [top])[0] for y in (7.0, 3.0))
     assert under > 0 and (over == 0) == clip_scores
@@ -94,7 +94,7 @@ def test_the_discriminator_learns_from_no_frozen_span_and_no_held_reference(make
     spans = [trainer.sampler.place(draw, {draw.window: Peak(draw.pool.bounds(draw.window)[0], 0)}) for draw in draws]
     logits, levels = torch.zeros(60, requires_grad=True), torch.zeros(60, 32, 1)
     losses(trainer.network, {"source": levels, "target": levels, "domain": logits}, spans)[0].backward()
-    plain = [span.reference is None and (np.diff(span.steps) == 1).all() for span in spans]
+    plain = [span.reference is None and (np.diff(span.ticks) == 1).all() for span in spans]
     assert (logits.grad != 0).tolist() == plain and 0 < sum(plain) < 60
 
 

@@ -6,8 +6,6 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from wince.trainer.parallel.sums import summed
-
 MOMENTUM, EPS = 0.1, 1e-3
 
 
@@ -43,9 +41,10 @@ class _Shared(torch.autograd.Function):
         # The running buffers only tell the kernel to work in fp32; a momentum of 0 leaves them as they are.
         stats = torch.batch_norm_update_stats(x, norm.running_mean, norm.running_var, 0.0)
         mean, variance = (stat.double() for stat in stats)
-        sums = summed(torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * (x.numel() // len(mean)))
-        count, mean = sums[0], sums[1] / sums[0]
-        variance = (sums[2] / count - mean**2).clamp(min=0)
+        totals = torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * (x.numel() // len(mean))
+        dist.all_reduce(totals)
+        count, mean = totals[0], totals[1] / totals[0]
+        variance = (totals[2] / count - mean**2).clamp(min=0)
         norm.running_mean.lerp_(mean.float(), MOMENTUM)
         norm.running_var.lerp_((variance * count / (count - 1)).float(), MOMENTUM)
         ctx.save_for_backward(x, weight, mean.float(), variance.float(), count.float())
@@ -59,6 +58,7 @@ class _Shared(torch.autograd.Function):
             grad, x, weight, mean, variance, mean, inverse, False, EPS, [True, True, True]
         )
         # So far the statistics were constants. What flows through them is an affine function of x.
-        slope, offset = summed(torch.stack([grad_weight, grad_bias])) * (weight * inverse / count)
+        dist.all_reduce(totals := torch.stack([grad_weight, grad_bias]))
+        slope, offset = totals * (weight * inverse / count)
         grad_x -= nn.functional.batch_norm(x, mean, variance, slope, offset, False, 0, EPS)
         return grad_x, grad_weight, grad_bias, None
