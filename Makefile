@@ -24,5 +24,7 @@ gpu:
 	$(PYTHON) -m tests.benchmarks.step
 	$(PYTHON) -m pytest tests/trainer/training/test_gpu.py
 
+# pip chooses for the Python that runs it, which may be newer than the oldest that the pins must hold for.
 pins: install
+	$(BIN)/pytest --quiet tests/test_pins.py
 	$(BIN)/pip freeze --exclude-editable | grep '==' > constraints.txt
