@@ -7,13 +7,11 @@ from itertools import combinations
 import numpy as np
 
 from wince.shards.faces.likeness import gallery_of, look_of, thinned, unlikeness
-from wince.shards.faces.tracks import PAST_FRAMES, WAIT_FRAMES, Sighting
+from wince.shards.faces.tracks import MOMENT_FRAMES, PAST_FRAMES, WAIT_FRAMES, Sighting
 from wince.shards.recordings.boxes import overlap
 
-SURE, LIKELY, CARRIED_ON = 0.05, 0.095, 0.13
+SURE, LIKELY, CARRIED_ON = 0.04, 0.085, 0.12
 """The unlikeness up to which two tracks are one person: see `_doubt`."""
-MOMENT_FRAMES = 6
-"""Too short a time for one person to take another's place."""
 FLEETING_FRAMES = 12
 """Too short a track to tell what its person looks like."""
 ELSEWHERE = 0.01

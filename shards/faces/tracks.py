@@ -24,6 +24,8 @@ EMPTY_HASTE = 4
 """With nobody in view, searches are this many times as frequent."""
 PAST_FRAMES, PAST_BYTES = 2 * SEARCH_FRAMES * len(QUARTERS), 128 << 20
 """A face that a search finds is followed back through so much of the past."""
+MOMENT_FRAMES = 6
+"""Too short a time for one person to take another's place."""
 WAIT_FRAMES = 50
 """A lost face's last place is checked on every frame for this long."""
 LOOK_FRAMES, DETECT_FRAMES, STILL_DETAIL = 6, 4, 0.97
@@ -32,7 +34,7 @@ RIGHT_WAY_UP = 0.99
 """MTCNN is never so sure of a face that it reads at the wrong roll."""
 BLURRED, KEPT_BLURRED = 0.98, 0.25
 """When MTCNN doubts a clear face, it is hidden. A face that it always doubts is followed down to a lower chance."""
-SAME_DETAIL, SAME_COLOUR, CONTINUOUS = 0.95, 6, 0.05
+SAME_DETAIL, SAME_COLOUR, CONTINUOUS = 0.95, 6, 0.045
 """A track goes on if its detail and colours have hardly changed since the last frame, or else if its look is near."""
 
 
@@ -117,9 +119,10 @@ class Follower:
     def move(self, frame: Frame, now: Glance, tracks: Iterator[int]) -> Sighting:
         before, track, portraits, found = self.glance, self.track, {}, now.found
         if before and track is not None:
-            same = abs(frame.number - self.frame.number) == 1 and now.resembles(before, SAME_DETAIL)
+            step = abs(frame.number - self.frame.number)
+            same = step == 1 and now.resembles(before, SAME_DETAIL)
             self.still = same and now.resembles(before, STILL_DETAIL)
-            if not same and distances(now.look, before.look).item() > CONTINUOUS:
+            if step > MOMENT_FRAMES or (not same and distances(now.look, before.look).item() > CONTINUOUS):
                 portraits[track], track = before.portrait, None
         if track is None:
             track = next(tracks)
