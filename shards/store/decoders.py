@@ -1,4 +1,4 @@
-"""JPEG crops to tensors. DALI does it on the GPU if there is one; torchvision serves where DALI has no wheel."""
+"""JPEG crops to tensors. DALI does it on the GPU if there is one; OpenCV serves where DALI has no wheel."""
 
 from collections.abc import Callable, Sequence
 
@@ -42,20 +42,8 @@ class Dali:
         return torch.cat(parts).permute(0, 3, 1, 2)
 
 
-class Torchvision:
-    def __init__(self, device: torch.device, grey: bool) -> None:
-        self.device, self.grey = device, grey
-
-    def __call__(self, jpegs: Sequence[bytes]) -> Tensor:
-        from torchvision.io import ImageReadMode, decode_jpeg
-
-        encoded = [torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for jpeg in jpegs]
-        mode = ImageReadMode.GRAY if self.grey else ImageReadMode.RGB
-        return torch.stack(decode_jpeg(encoded, mode, device=self.device))
-
-
 class OpenCv:
-    """For scoring, where few frames are decoded and the others' start-up would not pay."""
+    """It also serves scoring, where few frames are decoded and DALI's start-up would not pay."""
 
     def __init__(self, device: torch.device, grey: bool) -> None:
         self.device, self.mode = device, cv2.IMREAD_GRAYSCALE if grey else cv2.IMREAD_COLOR_RGB
@@ -65,8 +53,5 @@ class OpenCv:
         return torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2)
 
 
-DECODERS: dict[str, Callable[[torch.device, bool], Decoder]] = {
-    "dali": Dali,
-    "torchvision": Torchvision,
-    "opencv": OpenCv,
-}
+DECODERS: dict[str, Callable[[torch.device, bool], Decoder]] = {"dali": Dali, "opencv": OpenCv, "torchvision": OpenCv}
+"""Stored runs may name torchvision, which has deprecated its own decoder. On a CPU it gave OpenCV's pixels."""

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -33,8 +34,11 @@ class InputLoader:
             index, frame = workers.beside(lambda: self._store(media, file), meanwhile)
             yield Footage(index, lambda frames: index.read(file.fileno(), frames, media)), frame
 
-    def resting_face(self) -> np.ndarray:
-        assert self.reference
+    @cached_property
+    def resting_face(self) -> np.ndarray | None:
+        """The reference clip's median crop, which serves every input."""
+        if not self.reference:
+            return None
         with replace(self, reference=None).open(self.reference) as (footage, _):
             if not footage.index.face.any():
                 raise InputError(
@@ -54,7 +58,7 @@ class InputLoader:
         if card.crop_size:
             from wince.shards.store.crops import Cropper
 
-            resting = self.resting_face() if self.reference else None
+            resting = self.resting_face
             index = Cropper(card.crop_size, face, self.fps, workers.cores()).store(media, file, "input")
             index, frame = index if resting is None else replace(index, reference=resting), np.arange(len(index.face))
         else:

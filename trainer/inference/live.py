@@ -117,10 +117,10 @@ def live_video(
     from wince.shards.store.crops import Cropper, MedianFace
 
     median, face = MedianFace(), checked_face(face)
-    resting = InputLoader(model.card, face, reference).resting_face().tobytes() if reference else None
+    resting = InputLoader(model.card, face, reference).resting_face
 
     def prepare(jpegs: list[bytes]) -> Tensor:
-        faces = model.scorer.faces([*jpegs, resting or median.jpeg()])
+        faces = model.scorer.faces([*jpegs, median.jpeg() if resting is None else resting.tobytes()])
         return model.network.prepare(faces[None, :-1], faces[-1:])
 
     def run(stream: Stream) -> Iterator[list[Scored]]:

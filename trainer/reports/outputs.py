@@ -95,6 +95,8 @@ def predict_files(run: Path, inputs: Sequence[Path], outputs: Outputs) -> Iterat
         with outputs.loader.open(named[stem], model if len(named) == 1 else None) as (footage, frame):
             return outputs.write(model().prediction(footage, frame), named[stem], stem)
 
+    if len(named) > 1:
+        _ = outputs.loader.resting_face  # Before the fork, or each worker would track the clip for itself.
     if len(named) > 1 and model().scorer.device.type == "cpu":  # A process that has used CUDA cannot fork.
         import torch
 

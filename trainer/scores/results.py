@@ -1,6 +1,9 @@
 """Predictions files, and the scores that follow from them. Nothing here imports torch."""
 
+from array import array
 from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from wince.shards.plumbing.csv_out import from_text, write_csv
-from wince.shards.plumbing.errors import InputError, raise_all
-from wince.shards.tables.sheets import read_table
+from wince.shards.plumbing.errors import MOST_PROBLEMS_SHOWN, InputError, raise_all
+from wince.shards.tables.sheets import Row, read_sheets
 from wince.trainer.config.names import BAGS, PREDICTIONS
 from wince.trainer.scores.metrics import METRICS, agreement
 
@@ -23,28 +26,30 @@ def write_frame(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_results(path: Path, columns: Sequence[str] = FRAME_COLUMNS) -> pd.DataFrame:
-    needed = [column for column in columns if column != "time"]
-    header, rows = read_table(path, needed)
-    numbers, records, problems = [column for column in columns[2:] if column in header], [], []
-    for row in rows:
+    """A row is kept as its numbers and two shared names, so that a table at the size limit fits in memory."""
+    sheets = (sheet for sheet in read_sheets(path, [name for name in columns if name != "time"], {}) if sheet.header)
+    first, names, lines, problems = next(sheets), cache(from_text), array("q"), list[str]()
+    cells: dict[str, Any] = {"subject": [], "video": []}
+    cells |= {name: array("d") for name in columns[2:] if name in first.header}
+    for row in chain.from_iterable(sheet.rows for sheet in chain([first], sheets)):
         try:
             row.check_width()
             if not (row["subject"] and row["video"]):
                 raise ValueError("'subject' or 'video' is empty. Fill it in, or remove the row.")
-            values = (
-                np.nan
-                if name in ("truth", "prediction") and row[name].lower() in ("", "nan", "na")
-                else row.number(name)
-                for name in numbers
-            )
-            records.append((from_text(row["subject"]), from_text(row["video"]), *values))
+            for name, column in cells.items():
+                column.append(names(row[name]) if name in ("subject", "video") else _number(row, name))
+            lines.append(row.line)
         except ValueError as error:
-            problems.append(f"{path}, line {row.line}: {error}")
+            problems.append(f"{path}, line {row.line}: {error}" if len(problems) < MOST_PROBLEMS_SHOWN else "")
     raise_all(problems)
-    table = pd.DataFrame(records, columns=["subject", "video", *numbers]).astype(dict.fromkeys(numbers, float))
+    table = pd.DataFrame({name: np.asarray(one, object if isinstance(one, list) else float) for name, one in cells.items()})
     if "frame" in table and (twice := table.duplicated(["subject", "video", "frame"])).any():
-        raise InputError(f"{path}, line {rows[twice.argmax()].line}: this frame is listed twice. Keep one row.")
+        raise InputError(f"{path}, line {lines[twice.argmax()]}: this frame is listed twice. Keep one row.")
     return table
+
+
+def _number(row: Row, name: str) -> float:
+    return np.nan if name in ("truth", "prediction") and row[name].lower() in ("", "nan", "na") else row.number(name)
 
 
 def read_run_results(predictions: Path) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -13,7 +13,6 @@ from wince.trainer.objectives import Objective
 from wince.trainer.objectives.levels import TOP_LEVEL
 
 CALM = 0.35
-AT_TOP = TOP_LEVEL - 1e-4
 
 
 def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
@@ -21,8 +20,7 @@ def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> 
     truth_BT = np.stack([np.where(span.seen, span.series.truth[span.ticks], np.nan) for span in spans])
     known_BT = np.isfinite(truth_BT)
     weights_BT = known_BT / np.maximum(known_BT.sum(axis=1, keepdims=True), 1) / max(known_BT.any(axis=1).sum(), 1)
-    labels_N, weights_N = (_like(outputs_BTK, a.ravel()) for a in (np.where(known_BT, truth_BT, 0), weights_BT))
-    return _compare(network, outputs_BTK.flatten(0, 1), labels_N, weights_N)
+    return _compare(network, outputs_BTK.flatten(0, 1), np.where(known_BT, truth_BT, 0).ravel(), weights_BT.ravel())
 
 
 def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
@@ -38,7 +36,7 @@ def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> T
     outputs_NTK = outputs_BTK.index_select(0, torch.as_tensor(owner_N, device=outputs_BTK.device))
     temperature = network.card.config.loss.temperature
     pooled_NK = network.objective.pool(outputs_NTK, torch.as_tensor(inside_NT, device=outputs_BTK.device), temperature)
-    return _compare(network, pooled_NK, _like(pooled_NK, labels_N), _like(pooled_NK, 1 / counts[owner_N] / len(spans)))
+    return _compare(network, pooled_NK, labels_N, 1 / counts[owner_N] / len(spans))
 
 
 def excess_loss(objective: Objective, outputs_BTK: Tensor, ceiling_BT: np.ndarray) -> Tensor:
@@ -65,8 +63,7 @@ def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) 
     if scenario.target == "bags" and settings.ceiling:
         # Equation 1 read the other way: no frame exceeds its bag's label, so a zero bag labels all its frames.
         ceiling_BT = np.stack([np.where(span.seen, span.ceiling, np.inf) for span in spans[sources:]])
-        if network.card.config.clip_scores:
-            ceiling_BT[ceiling_BT > AT_TOP] = np.inf
+        ceiling_BT[_open_top(network, ceiling_BT)] = np.inf
         terms["ceiling"] = settings.ceiling * excess_loss(objective, outputs["target"][sources:], ceiling_BT)
     if scenario.source and scenario.target_labelled and settings.calm:
         # Whatever the source labels measure, a face that shows none of it shows no pain.
@@ -92,13 +89,18 @@ def l1_penalty(network: Network) -> Tensor:
     return network.card.config.loss.l1 * torch.stack(filters).sum()
 
 
-def _compare(network: Network, outputs_NK: Tensor, labels_N: Tensor, weights_N: Tensor) -> Tensor:
+def _open_top(network: Network, labels: np.ndarray) -> np.ndarray:
+    """The labels that set no upper bound: where scores are clipped, the top level means that level or worse."""
+    return (labels > TOP_LEVEL - 1e-4) & network.card.config.clip_scores
+
+
+def _compare(network: Network, outputs_NK: Tensor, labels_N: np.ndarray, weights_N: np.ndarray) -> Tensor:
     if network.card.config.clip_scores and network.objective.outputs == 1:
-        # Past an end of the scale reads as that end, so it is no error. Pain at the top level has no upper bound.
-        outputs_NK = torch.where(labels_N[:, None] > AT_TOP, outputs_NK.clamp(max=TOP_LEVEL), outputs_NK)
-        if not network.card.levels.signed:
-            outputs_NK = torch.where(labels_N[:, None] == 0, outputs_NK.relu(), outputs_NK)
-    return network.objective.compare(outputs_NK, labels_N, weights_N)
+        # Past an end of the scale reads as that end, so it is no error.
+        low_N = np.where((labels_N == 0) & (not network.card.levels.signed), 0, -np.inf)
+        high_N = np.where(_open_top(network, labels_N), TOP_LEVEL, np.inf)
+        outputs_NK = outputs_NK.clamp(_like(outputs_NK, low_N[:, None]), _like(outputs_NK, high_N[:, None]))
+    return network.objective.compare(outputs_NK, _like(outputs_NK, labels_N), _like(outputs_NK, weights_N))
 
 
 def _like(tensor: Tensor, values: np.ndarray) -> Tensor:
