@@ -45,8 +45,8 @@ def predict(
         raise InputError("--threshold takes a score, and only files get a list of episodes. Leave it out.")
     from wince.shards.store.format import pipeline_remark
     from wince.trainer.inference.inputs import InputLoader, checked_face
-    from wince.trainer.models.card import read_card
     from wince.trainer.reports.outputs import Outputs, predict_files, recordings_in
+    from wince.trainer.runs.model_file import read_card
     from wince.trainer.training.unread import check_scoring
 
     card, face, paths = read_card(run), checked_face(face), [] if live else recordings_in(list(map(Path, inputs)))
@@ -111,7 +111,7 @@ def explain(
     reference: options.Reference = None,
     fps: options.Fps = None,
 ) -> None:
-    """Show where the I3D looked, or what each action unit added."""
+    """Show where the model looked, or what each action unit added."""
     from wince.trainer.explain.faces import explain_faces
     from wince.trainer.explain.units import explain_units
     from wince.trainer.inference.inputs import InputLoader
@@ -134,10 +134,10 @@ def explain(
 def export(run: options.Run, path: Annotated[Path, Argument(metavar="MODEL.onnx")]) -> None:
     """Write the model as ONNX, for inputs of any length."""
     from wince.trainer.inference.export import export_onnx
-    from wince.trainer.models.model_file import load_model
+    from wince.trainer.runs.model_file import load_model
 
     if path.suffix.lower() != ".onnx":
         raise InputError(f"{path}: the name must end in .onnx.")
     network = load_model(run)
     shapes = ", ".join(f"{name} {shape}" for name, shape in export_onnx(network, path).items())
-    say(f"{path}: {shapes}, at {network.card.config.fps:g} steps a second, to scores [1, 'steps'].")
+    say(f"{path}: {shapes}, at {network.card.fps:g} steps a second, to scores [1, 'steps'].")

@@ -4,7 +4,6 @@ import sys
 from enum import StrEnum
 from functools import wraps
 from inspect import signature
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -64,8 +63,7 @@ def study(
     resolved, fixed = load_config(config, settings or ()), parse_pairs(settings or ())
     if seeds and "seed" in fixed:
         raise InputError("seed has no effect with --seeds. Keep one of the two.")
-    if resolved.model.weights not in ("imagenet", "random"):  # Ray's workers run in another folder.
-        resolved = resolved.changed({"model.weights": str(Path(resolved.model.weights).absolute())})
+    resolved = resolved.model_copy(update={"model": resolved.model.anchored()})
     roles = {"validation": listed(validation), "train": listed(train), "train_groups": listed(train_groups)}
     plan = Study(
         kind=kind.value,

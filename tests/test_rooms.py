@@ -9,7 +9,7 @@ ROOMS = [
     "launch",
     "tuning",
     *(f"trainer/{room}" for room in ["training", "explain", "reports", "inference", "runs", "scores", "data"]),
-    *(f"trainer/{room}" for room in ["models", "objectives", "parallel", "config"]),
+    *(f"trainer/{room}" for room in ["config", "models", "objectives", "parallel"]),
     *(f"shards/{room}" for room in ["build", "corpora", "store", "faces", "video", "tables", "recordings", "plumbing"]),
 ]
 """A room imports only those after it."""

@@ -41,7 +41,7 @@ class Study:
             raise InputError(f"{self.target}: a search needs validation subjects, and a fold has none. Add subjects.")
         if self.kind == "bags" and SCENARIOS[self.config.scenario].target != "bags":
             raise InputError(f"Scenario '{self.config.scenario}' uses no bags. Set scenario=wsda or scenario=weak.")
-        if self.kind == "features" and (self.config.model.kind != "shallow" or self.config.model.variant == "A"):
+        if self.kind == "features" and not self.config.model.linear:
             raise InputError("Feature selection needs a linear model of action units. Use --config shallow.")
 
     @property

@@ -12,6 +12,7 @@ from wince.shards.plumbing.workers import cores
 from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import flatten
 from wince.trainer.data.job import load_data
+from wince.trainer.models.family import FaceFamily
 from wince.trainer.runs.folder import RunFolder, claim_empty, refuse_changes
 from wince.trainer.scores.summary import Say, shown
 from wince.tuning.cluster import Resources, connected, run_searches
@@ -72,6 +73,8 @@ def _begin(study: Study) -> str:
     stored: dict[str, Any] = {"id": uuid.uuid4().hex, "folds": {}} | identity
     if (study.out / RECORD).is_file():
         stored = RunFolder(study.out).read(RECORD)
+        # Version 1 held the keys of every family.
+        stored["config"] = {key: value for key, value in stored["config"].items() if key in identity["config"]}
     else:
         claim_empty(study.out, {})
     record = identity | {"id": stored["id"], "folds": stored["folds"] | folds}
@@ -128,10 +131,12 @@ def _time_a_step(search: Search, resources: Resources) -> tuple[float, int]:
     from wince.trainer.training.loop import Trainer
 
     ranks, config = join(launched=False), search.job.config
-    batch = config.batch if ranks.device.type == "cuda" or config.model.size <= 64 or config.model.kind != "i3d" else 2
-    short = config.changed({"model.weights": "random", "batch": batch, "round_steps": 2, "augment.hold": 0})
+    slow = ranks.device.type != "cuda" and isinstance(config.model, FaceFamily) and config.model.size > 64
+    batch = 2 if slow else config.batch
+    short = config.changed({"batch": batch, "round_steps": 2, "augment.hold": 0})
+    data = load_data(search.job.model_copy(update={"config": short}))
     torch.set_num_threads(1)
-    trainer = Trainer(replace(load_data(search.job.model_copy(update={"config": short})), validation=[]), ranks)
+    trainer = Trainer(replace(data, validation=[]), ranks, pretrained=False)
     trainer.train_round(lambda *_: None)
     began = time.perf_counter()
     trainer.train_round(lambda *_: None)

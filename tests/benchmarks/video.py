@@ -17,8 +17,8 @@ from wince.shards.recordings.boxes import overlap
 from wince.shards.video.frames import read_frames
 from wince.trainer.config.settings import load_config
 from wince.trainer.models.card import Card
-from wince.trainer.models.model_file import save_model
 from wince.trainer.models.network import Network
+from wince.trainer.runs.model_file import save_model
 
 BASELINE = [sys.executable, "-m", "tests.benchmarks.baseline"]
 
@@ -53,7 +53,18 @@ def untrained(preset, out):
     """Speed does not depend on the weights."""
     config = load_config(preset)
     out.mkdir(exist_ok=True)
-    card = Card(config=config, label="score", scale={}, top=5, crop_size=config.model.size, units=None)
+    card = Card(
+        model=config.model,
+        objective=config.loss.kind,
+        head="target",
+        fps=config.fps,
+        clip_scores=config.clip_scores,
+        label="score",
+        scale={},
+        top=5,
+        crop_size=config.model.size,
+        units=None,
+    )
     save_model(Network(card), out / "model.safetensors")
     return out
 

@@ -11,6 +11,9 @@ from wince.shards.plumbing.errors import InputError, nearest
 from wince.shards.recordings.recording import Frozen
 from wince.shards.tables.sheets import read_text
 from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.models import DEFAULT_FAMILY
+from wince.trainer.models.family import AnyFamily, UnitFamily, built_in_keys, switched
+from wince.trainer.objectives import OBJECTIVES
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -32,31 +35,8 @@ class Labels(Section):
     transform: Literal["none", "absolute", "negative"] = "none"
 
 
-class Model(Section):
-    kind: Literal["i3d", "shallow"] = "i3d"
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
-    gain: PositiveFloat = 1
-    # The I3D.
-    size: Annotated[int, Field(ge=16, le=1024)] = 224
-    width: Annotated[float, Field(gt=0, le=4)] = 1
-    weights: str = "imagenet"
-    input: Literal["rgb", "contrast"] = "rgb"
-    norm: Literal["batch", "frozen"] = "batch"
-    blocks: Annotated[int, Field(ge=1, le=9)] = 9
-    bands: PositiveInt = 1
-    hop: PositiveInt = 1
-    time_kernels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (7, 3, 3, 3, 3)
-    time_strides: tuple[PositiveInt, PositiveInt, PositiveInt] = (2, 2, 2)
-    # The shallow CNN.
-    variant: Literal["A", "B", "C", "D"] = "C"
-    kernel: PositiveInt = 80
-    causal: bool = False
-    window_s: PositiveFloat = 1
-    features: tuple[str, ...] = ()
-
-
 class Loss(Section):
-    kind: Literal["mse", "huber", "ccc", "ordinal"] = "mse"
+    kind: str = "mse"
     temperature: NonNegativeFloat = 0
     ceiling: NonNegativeFloat = 0
     calm: NonNegativeFloat = 0
@@ -104,7 +84,7 @@ class Config(Section):
     bag: Bag = Bag()
     target: Labels = Labels()
     source: Labels = Labels()
-    model: Model = Model()
+    model: AnyFamily = Field({"kind": DEFAULT_FAMILY}, validate_default=True)
     loss: Loss = Loss()
     reversal: Lambda = Field(Lambda(), alias="lambda")
     optimizer: Optimizer = Optimizer()
@@ -112,13 +92,12 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        scenario, model = SCENARIOS[self.scenario], self.model
+        scenario = SCENARIOS[self.scenario]
         if scenario.source and scenario.target and self.batch < 2:
             raise ValueError(f"scenario '{self.scenario}' needs a batch of at least 2, one span of each domain")
-        if model.kind == "shallow" and (self.loss.kind == "ordinal" or self.augment != Augment() or model.hop > 1):
-            raise ValueError("the shallow model takes no ordinal loss, no augmentation and no hop")
-        if not all(kernel % 2 for kernel in model.time_kernels):
-            raise ValueError("model.time_kernels must be odd")
+        if isinstance(self.model, UnitFamily) and self.augment != Augment():
+            raise ValueError("a model of action units takes no augmentation")
+        OBJECTIVES.find(self.loss.kind)
         return self
 
     @property
@@ -129,16 +108,22 @@ class Config(Section):
         return flatten(self.model_dump(mode="json"))
 
     def changed(self, settings: Mapping[str, Any], origin: str = "settings") -> "Config":
-        """A copy with dotted keys replaced."""
-        flat, nested = self.flat(), dict[str, Any]()
-        for key, value in (flat | flatten(settings)).items():
-            if key not in flat:
-                close = next((known for known in flat if known.endswith(f".{key}")), nearest(key, flat))
-                raise InputError(f"{origin}: unknown key '{key}'. Did you mean '{close}'?")
-            section, _, name = key.rpartition(".")
-            (nested.setdefault(section, {}) if section else nested)[name] = value
+        """A copy with dotted keys replaced. Those of another built-in family are passed over."""
+        given = flatten(settings)
         try:
+            model = switched(self.model, given.get("model.kind", self.model.kind))
+            nested = self.model_dump(mode="json") | {"model": model}
+            flat = flatten(nested)
+            for key, value in given.items():
+                if key in flat:
+                    section, _, name = key.rpartition(".")
+                    (nested[section] if section else nested)[name] = value
+                elif key not in built_in_keys():
+                    close = next((known for known in flat if known.endswith(f".{key}")), nearest(key, flat))
+                    raise InputError(f"unknown key '{key}'. Did you mean '{close}'?")
             return Config.model_validate(nested)
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from None
         except ValidationError as error:
             faults = (
                 f"{'.'.join(map(str, e['loc']))}={e['input']}: {e['msg']}" if e["loc"] else e["msg"]
@@ -169,7 +154,9 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
     if base is not None and base not in list(PRESETS):
         raise InputError(f"{name}: unknown preset '{base}'. Choose from {', '.join(PRESETS)}.")
     config = (load_config(base) if base else Config()).changed(settings, name)
-    return config.changed(parse_pairs(overrides), "command line")
+    # The command line may choose the family that they belong to.
+    passed_over = {key: value for key, value in flatten(settings).items() if key not in config.flat()}
+    return config.changed(passed_over | parse_pairs(overrides), "command line")
 
 
 def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:

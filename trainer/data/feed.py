@@ -9,12 +9,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wince.shards.store.decoders import Decoder
+from wince.trainer.config.settings import Augment
 from wince.trainer.data.augment import augment
 from wince.trainer.data.footage import Footage
 from wince.trainer.data.sampling import Span
 from wince.trainer.data.series import Series
 from wince.trainer.models.network import Network
-from wince.trainer.models.shallow import UnitInput
 
 
 class Feed(Protocol):
@@ -25,8 +25,8 @@ class Feed(Protocol):
 
 
 class FaceFeed:
-    def __init__(self, network: Network, decoder: Decoder) -> None:
-        self.network, self.decoder = network, decoder
+    def __init__(self, network: Network, decoder: Decoder, settings: Augment) -> None:
+        self.network, self.decoder, self.settings = network, decoder, settings
 
     def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
         with ThreadPoolExecutor(1) as thread:
@@ -54,10 +54,10 @@ class FaceFeed:
         return [next(decoded[folder]) for folder, _ in wanted]
 
     def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor:
-        config, hop, views = self.network.card.config, self.network.hop, []
+        size, hop, views = self.network.size, self.network.hop, []
         for span, crops, stranger in zip(spans, loaded[::2], loaded[1::2], strict=True):
             held = span.reference and slice(span.reference.start // hop, -(-span.reference.stop // hop))
-            views.append(augment(crops, stranger[0], held, config.model.size, config.augment, span.seed))
+            views.append(augment(crops, stranger[0], held, size, self.settings, span.seed))
         faces_BTCHW = torch.stack(views)
         return self.network.prepare(faces_BTCHW[:, :-1], faces_BTCHW[:, -1])
 
@@ -66,7 +66,6 @@ class UnitFeed:
     """Action units are small, so each recording's features are computed once and kept on the device."""
 
     def __init__(self, network: Network, training: list[Series], span: int, device: torch.device) -> None:
-        assert isinstance(network.front, UnitInput)
         raw = {
             series: torch.tensor(Footage.of(series.shard).rows(series.timeline.frame_of_tick)).to(device)
             for series in training

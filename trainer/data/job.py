@@ -14,6 +14,7 @@ from wince.trainer.data.folds import Fold, split, usable_source
 from wince.trainer.data.labels import LabelReader
 from wince.trainer.data.series import Series, Supervision, load_series
 from wince.trainer.models.card import Card
+from wince.trainer.models.family import UnitFamily
 from wince.trainer.objectives.levels import Levels
 
 
@@ -31,6 +32,7 @@ class Job(Frozen):
 class TrainingData:
     """Labels are in levels."""
 
+    config: Config
     card: Card
     source: list[Series]
     target: list[Series]
@@ -45,7 +47,7 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
     """`from_zero` continues a version 1 run, whose weights take the score 0 for level 0 on any scale."""
     config, scenario = job.config, SCENARIOS[job.config.scenario]
     shards = ShardSet(job.target)
-    _check_kind(shards, config)
+    _check_readable(shards, config)
     reader = LabelReader.of(shards, config.target)
 
     def load(subjects: frozenset[str], supervision: Supervision) -> list[Series]:
@@ -66,7 +68,11 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
     elif reader.scale.high is not None:  # Otherwise only its labels could tell the target's scale: keep the source's.
         levels = _levels(reader, [], from_zero)
     card = Card(
-        config=config,
+        model=config.model,
+        objective=config.loss.kind,
+        head=scenario.test_head,
+        fps=config.fps,
+        clip_scores=config.clip_scores,
         label=reader.name,
         scale=reader.scale.model_copy(update={"low": levels.low}),
         top=levels.top,
@@ -78,6 +84,7 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
     if scenario.target and not any(series.timeline.seen.any() for series in target):
         raise InputError(f"{job.target}: no face in any training video. Look at them with `wince inspect`.")
     return TrainingData(
+        config=config,
         card=card,
         source=source,
         bags_without_face=without_face,
@@ -98,7 +105,7 @@ def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Seri
             f"Scenario '{config.scenario}' needs --source SHARDS. To learn from the target alone, add scenario=weak."
         )
     shards = ShardSet(job.source)
-    _check_kind(shards, config)
+    _check_readable(shards, config)
     if shards.manifest.units != target.manifest.units:
         raise InputError(f"{job.source}: its action units are not those of {job.target}. Export both with one tool.")
     reader = LabelReader.of(shards, config.source)
@@ -129,13 +136,13 @@ def _at_moments(reader: LabelReader, shard: Shard) -> bool:
     return not reader.stated(shard) and np.isfinite(reader.frames(shard)[shard.index.face]).any()
 
 
-def _check_kind(shards: ShardSet, config: Config) -> None:
-    if config.model.kind == "shallow" and not shards.manifest.units:
+def _check_readable(shards: ShardSet, config: Config) -> None:
+    if isinstance(config.model, UnitFamily) and not shards.manifest.units:
         raise InputError(
-            f"{shards.folder}: it holds faces, and the shallow model reads action units. "
+            f"{shards.folder}: it holds faces, and this model reads action units. "
             "Shard OpenFace or py-feat tables, or UNBC with --units."
         )
-    if config.model.kind == "i3d" and shards.manifest.units:
+    if not isinstance(config.model, UnitFamily) and shards.manifest.units:
         raise InputError(f"{shards.folder}: it holds action units, not faces. Use --config shallow.")
 
 

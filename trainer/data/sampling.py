@@ -99,7 +99,7 @@ class Pool:
 
 class Sampler:
     def __init__(self, data: TrainingData, stride: int) -> None:
-        self.config = config = data.card.config
+        self.config = config = data.config
         self.floor = -np.inf if data.card.levels.signed else 0
         self.shards = [series.shard for series in [*data.source, *data.target]]
         longest = max(len(series) for series in [*data.source, *data.target])

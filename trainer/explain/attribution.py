@@ -1,4 +1,4 @@
-"""What each feature adds to a linear shallow model's score."""
+"""What each feature adds to the score of a linear model of action units."""
 
 import numpy as np
 import torch
@@ -10,15 +10,13 @@ from wince.shards.tables.units import describe
 from wince.trainer.data.footage import Footage
 from wince.trainer.data.timeline import Timeline
 from wince.trainer.models.network import Network
-from wince.trainer.models.shallow import Shallow, UnitInput
 
 
 def linear_filter(network: Network) -> tuple[Tensor, float]:
     """The whole model as one filter (F K) and one bias, on the user's scale."""
     backbone, front = network.backbone, network.front
-    assert isinstance(backbone, Shallow) and isinstance(front, UnitInput)
-    if backbone.rectify:
-        raise InputError("Model A is not linear, so it has no exact attributions. Train model.variant=C or D.")
+    if not network.card.model.linear:
+        raise InputError("This model is not linear, so it has no exact attributions. Train one with --config shallow.")
     device = front.centre.device
     nothing = torch.zeros(1, 1 + sum(backbone.reach), front.channels, device=device, requires_grad=True)
     bias = network.card.levels.to_scores(network.eval().levels(nothing).sum())
@@ -28,7 +26,7 @@ def linear_filter(network: Network) -> tuple[Tensor, float]:
 def contributions(network: Network, footage: Footage) -> tuple[np.ndarray, float]:
     """Per frame and feature, summed over the filter's lags. With the bias they add up to the prediction."""
     index, (weight_FK, bias) = footage.index, linear_filter(network)
-    timeline = Timeline.of(index.time_s, index.face, network.card.config.fps)
+    timeline = Timeline.of(index.time_s, index.face, network.card.fps)
     rows_TU = torch.tensor(footage.rows(timeline.frame_of_tick), device=weight_FK.device)
     features_TF = network.prepare(rows_TU[None], None)[0]
     parts_TF = F.conv1d(features_TF.T, weight_FK[:, None], groups=len(weight_FK)).T.cpu().numpy()
@@ -50,7 +48,6 @@ def by_unit(features: list[str], parts_TF: np.ndarray) -> tuple[list[str], np.nd
 
 def rank_features(network: Network, training: list[Footage]) -> dict[str, dict[str, float]]:
     """The importance of each feature and of each unit, largest first."""
-    assert isinstance(network.front, UnitInput)
     features, parts_TF = network.front.names, np.concatenate([contributions(network, one)[0] for one in training])
     units, parts_TU = by_unit(features, parts_TF)
     sizes = dict(zip(features, importance(parts_TF).tolist(), strict=True))

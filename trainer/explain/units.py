@@ -1,4 +1,4 @@
-"""`wince explain` for the shallow model: its filter, each unit's contribution, and their ranking."""
+"""`wince explain` for a linear model of action units: its filter, each unit's contribution, and their ranking."""
 
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.inference.stems import Names
 from wince.trainer.models.network import Network
-from wince.trainer.models.shallow import UnitInput
 from wince.trainer.reports.charts import render
 from wince.trainer.reports.figures import inline, new_figure, png
 from wince.trainer.scores.summary import CIRCULAR
@@ -22,7 +21,6 @@ from wince.trainer.scores.summary import CIRCULAR
 
 def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
     network = scorer.network
-    assert isinstance(network.front, UnitInput)
     features, (parts_TF, bias) = network.front.names, contributions(network, footage)
     names, parts_TU = by_unit(features, parts_TF)
     sizes = importance(parts_TU)
@@ -66,11 +64,7 @@ def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.n
 
 
 def _draw_filter(network: Network, features: list[str]) -> bytes:
-    figure, fps, (before, after) = (
-        new_figure(10, 1 + 0.2 * len(features)),
-        network.card.config.fps,
-        network.backbone.reach,
-    )
+    figure, fps, (before, after) = new_figure(10, 1 + 0.2 * len(features)), network.card.fps, network.backbone.reach
     names = [f"{describe(column_of(name))} {name[len(column_of(name)) + 1 :]}" for name in features]
     span_s = ((-before - 0.5) / fps, (after + 0.5) / fps)
     _draw_rows(

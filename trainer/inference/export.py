@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from wince.shards.plumbing.receipts import Receipts
 from wince.trainer.models.network import Network
-from wince.trainer.models.shallow import UnitInput
 
 
 class Standalone(nn.Module):
@@ -33,12 +32,12 @@ def export_onnx(network: Network, path: Path) -> dict[str, list[int | str]]:
     """Returns the inputs' shapes by name."""
     card, front, receipts = network.card, network.front, Receipts(path.parent)
     receipts.check(path.name)
-    if isinstance(front, UnitInput):
-        assert card.units
+    if card.units:
         example = {"units": torch.zeros(1, 131, len(card.units.columns))}
     else:
-        face = (1 if front.grey else 3, card.config.model.size, card.config.model.size)
-        example = {"faces": torch.zeros(1, 131, *face)} | ({"reference": torch.zeros(1, *face)} if front.grey else {})
+        face = (1 if front.grey else 3, network.size, network.size)
+        example = {"faces": torch.zeros(1, 131, *face)}
+        example |= {"reference": torch.zeros(1, *face)} if card.model.reads_reference else {}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -38,12 +38,12 @@ class Stream:
 
     @property
     def lag_s(self) -> float:
-        return (self.network.reach[1] + self.network.stride - 1) / self.network.card.config.fps
+        return (self.network.reach[1] + self.network.stride - 1) / self.network.card.fps
 
     def push(self, arrivals: Iterable[Arrival]) -> list[Scored]:
         scored, (before, after), stride = [], self.network.reach, self.network.stride
         for frame, time_s, item in arrivals:
-            tick = int(tick_of(time_s, self.network.card.config.fps))
+            tick = int(tick_of(time_s, self.network.card.fps))
             start = max(0, tick - tick % stride - before)
             if self.ticks and start > self.first + len(self.ticks) + after + stride:
                 # After a long gap the scores on its two sides share no tick, so it need not be filled.

@@ -9,9 +9,9 @@ from wince.trainer.data.footage import Footage
 from wince.trainer.inference.episodes import Episode, find_episodes
 from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.scoring import Scorer
-from wince.trainer.models.model_file import load_model
 from wince.trainer.parallel.memory import avoid_page_faults
 from wince.trainer.parallel.ranks import best_device
+from wince.trainer.runs.model_file import load_model
 
 
 @dataclass(frozen=True, kw_only=True)

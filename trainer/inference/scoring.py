@@ -10,28 +10,25 @@ from wince.shards.store.decoders import DECODERS, Decoder
 from wince.trainer.data.footage import Footage
 from wince.trainer.data.timeline import Timeline
 from wince.trainer.models.faces.channels import view
-from wince.trainer.models.i3d.inception import I3D
 from wince.trainer.models.network import Network
-from wince.trainer.models.shallow import UnitInput
 
-CHUNK_STEPS = 16384
 CPU_PIXELS, GPU_PIXELS = 16 * 224 * 224, 128 * 224 * 224
-"""A chunk of faces is decoded, and passes through the I3D, in pieces of this size. A CPU's caches favour small ones."""
+"""A chunk of faces is decoded, and passes through a backbone, in pieces of this size. Small ones fit a CPU's cache."""
 
 
 class Scorer:
     def __init__(self, network: Network, decoder: str = "opencv") -> None:
         self.network, self.device = network, next(network.parameters()).device
         self.decoder: Decoder | None = None
-        self.chunk = -(-CHUNK_STEPS // network.stride) * network.stride
-        pixels = CPU_PIXELS if self.device.type == "cpu" else GPU_PIXELS
-        self.piece = min(256, -(-pixels // network.card.config.model.size**2))
-        if not isinstance(network.front, UnitInput):
+        self.chunk = -(-network.backbone.chunk // network.stride) * network.stride
+        if not network.card.units:
+            pixels = CPU_PIXELS if self.device.type == "cpu" else GPU_PIXELS
+            self.piece = min(256, -(-pixels // network.size**2))
             self.decoder = DECODERS[decoder](self.device, network.front.grey)
 
     def faces(self, jpegs: list[bytes]) -> Tensor:
         assert self.decoder
-        return view(self.decoder(jpegs), self.network.card.config.model.size)
+        return view(self.decoder(jpegs), self.network.size)
 
     def chunks(self, steps: int, start: int, stop: int) -> Iterator[tuple[np.ndarray, slice]]:
         """For steps `start` to `stop` of `steps`: the steps to feed, and which outputs to keep."""
@@ -51,7 +48,7 @@ class Scorer:
 
     def _features(self, footage: Footage, frames: np.ndarray) -> Tensor:
         backbone = self.network.backbone
-        if not isinstance(backbone, I3D) or len(frames) <= self.piece:
+        if not self.decoder or len(frames) <= self.piece:
             return backbone(self.inputs(footage, frames))
         firsts = range(0, len(frames), self.piece)
         return backbone.forward_pieces(self.inputs(footage, frames[first : first + self.piece]) for first in firsts)
@@ -72,7 +69,7 @@ class Scorer:
     def frames(self, footage: Footage) -> np.ndarray:
         """One score per decoded frame on the user's scale; NaN without a face."""
         index = footage.index
-        timeline = Timeline.of(index.time_s, index.face, self.network.card.config.fps)
+        timeline = Timeline.of(index.time_s, index.face, self.network.card.fps)
         return np.where(index.face, self.to_scores(self.levels(footage, timeline))[timeline.tick_of_frame], np.nan)
 
     def to_scores(self, levels: np.ndarray) -> np.ndarray:

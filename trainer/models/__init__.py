@@ -1,1 +1,9 @@
-"""Models take plain arguments; `network.py` alone builds them from a config."""
+"""The families of models, and the network that puts a head on any of them. No other room knows a family by name."""
+
+from wince.shards.plumbing.plugins import Plugins
+
+DEFAULT_FAMILY = "i3d"
+FAMILIES = Plugins(
+    "wince.families",
+    {"i3d": f"{__name__}.i3d.family:I3DFamily", "shallow": f"{__name__}.shallow.family:ShallowFamily"},
+)

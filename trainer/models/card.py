@@ -1,23 +1,26 @@
 """What is stored with the weights, so that a model sees new video as it saw its training data."""
 
-import json
-from pathlib import Path
+from typing import Any
 
-import safetensors
+from pydantic import PositiveFloat, field_serializer
 
-from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.recording import Frozen, Scale
 from wince.shards.tables.units import Units
-from wince.trainer.config.names import MODEL
-from wince.trainer.config.settings import Config
+from wince.trainer.models.family import AnyFamily, Family
 from wince.trainer.objectives.levels import Levels
-
-DAMAGED = "damaged, or not a wince model. Copy it again."
 
 
 class Card(Frozen):
+    """Only what inference needs, so that no change to training's settings can break a stored model."""
+
     version: int = 2
-    config: Config
+    model: AnyFamily
+    objective: str
+    """It says how a head's outputs are read."""
+    head: str
+    """The name of the head that scores."""
+    fps: PositiveFloat
+    clip_scores: bool
     label: str
     scale: Scale
     top: float
@@ -28,26 +31,10 @@ class Card(Frozen):
     units: Units | None
     face_pipeline: int = 1
 
+    @field_serializer("model")
+    def _for_inference(self, model: Family) -> dict[str, Any]:
+        return model.model_dump(mode="json", exclude=model.training_only)
+
     @property
     def levels(self) -> Levels:
         return Levels(zero=self.zero, top=self.top, low=self.scale.low)
-
-
-def model_path(run: Path) -> Path:
-    """From a run folder, or the file alone."""
-    path = run if run.is_file() else run / MODEL
-    if not path.is_file():
-        raise InputError(f"{run}: no {MODEL} here. Name the folder of a finished run.")
-    return path
-
-
-def read_card(run: Path) -> Card:
-    path = model_path(run)
-    try:
-        with safetensors.safe_open(path, "numpy") as stored:
-            card = json.loads(stored.metadata()["wince"])
-        if card["version"] > Card.model_fields["version"].default:
-            raise InputError(f"{path}: it is from a newer wince. Upgrade wince.")
-        return Card.model_validate(card)
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-        raise InputError(f"{path}: {DAMAGED}") from None

@@ -1,7 +1,13 @@
 """An objective says what a head outputs, and how that is compared with frame labels and with bag labels."""
 
-from wince.trainer.objectives.base import Objective
-from wince.trainer.objectives.ordinal import Ordinal
-from wince.trainer.objectives.regression import Concordance, Huber, MeanSquare
+from wince.shards.plumbing.plugins import Plugins
 
-OBJECTIVES: dict[str, Objective] = {"mse": MeanSquare(), "huber": Huber(), "ccc": Concordance(), "ordinal": Ordinal()}
+OBJECTIVES = Plugins(
+    "wince.objectives",
+    {
+        "mse": f"{__name__}.regression:MeanSquare",
+        "huber": f"{__name__}.regression:Huber",
+        "ccc": f"{__name__}.regression:Concordance",
+        "ordinal": f"{__name__}.ordinal:Ordinal",
+    },
+)

@@ -19,13 +19,11 @@ from wince.trainer.data.job import TrainingData
 from wince.trainer.data.sampling import Draw, Peak, Sampler, Span, Window
 from wince.trainer.data.series import Series
 from wince.trainer.inference.scoring import Scorer
-from wince.trainer.models.i3d.inception import I3D
-from wince.trainer.models.i3d.pretrained import load_pretrained
-from wince.trainer.models.network import Network
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.runs.checkpoints import Checkpoint, Progress
 from wince.trainer.scores.metrics import Scores, agreement
 from wince.trainer.training.engine import Engine
+from wince.trainer.training.heads import TrainingNetwork
 from wince.trainer.training.losses import l1_penalty, losses
 from wince.trainer.training.schedules import lambda_at, rate_at
 
@@ -34,22 +32,23 @@ Log = Callable[[int, Scores], None]
 
 
 class Trainer:
-    def __init__(self, data: TrainingData, ranks: Ranks, resume: Checkpoint | None = None) -> None:
-        self.data, self.ranks, self.config = data, ranks, data.card.config
+    def __init__(
+        self, data: TrainingData, ranks: Ranks, resume: Checkpoint | None = None, pretrained: bool = True
+    ) -> None:
+        self.data, self.ranks, self.config = data, ranks, data.config
         config = self.config
         if ranks.size > config.batch:
             raise InputError(f"{ranks.size} ranks for a batch of {config.batch} spans. Use fewer, or raise batch.")
         torch.manual_seed(config.seed)
-        self.network = network = Network(data.card)
-        backbone, weights = network.backbone, config.model.weights
-        if not resume and isinstance(backbone, I3D) and weights != "random":
-            ranks.first(lambda: load_pretrained(backbone, weights))  # DeepSpeed sends parameters on, not buffers.
-            backbone.load_state_dict(ranks.first(backbone.state_dict))
+        self.network = network = TrainingNetwork(data.card, config)
+        if pretrained and not resume:
+            ranks.first(lambda: config.model.start(network.backbone))  # DeepSpeed sends parameters on, not buffers.
+            network.backbone.load_state_dict(ranks.first(network.backbone.state_dict))
         self.engine = Engine(network, config, ranks)
         self.sampler, self.scorer = Sampler(data, network.stride), Scorer(network, config.decoder)
         self.feed: Feed
         if self.scorer.decoder:
-            self.feed = FaceFeed(network, self.scorer.decoder)
+            self.feed = FaceFeed(network, self.scorer.decoder, config.augment)
         else:
             self.feed = UnitFeed(network, [*data.source, *data.target], self.sampler.span, ranks.device)
         self.progress, self.best = Progress(), dict[str, Tensor]()

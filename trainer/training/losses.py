@@ -8,14 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from wince.trainer.data.sampling import Span
-from wince.trainer.models.network import Network
-from wince.trainer.objectives import Objective
+from wince.trainer.objectives.base import Objective
 from wince.trainer.objectives.levels import TOP_LEVEL
+from wince.trainer.training.heads import TrainingNetwork
 
 CALM = 0.35
 
 
-def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
+def frame_loss(network: TrainingNetwork, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
     """Equation 2: the mean over spans of the mean over each span's labelled frames."""
     truth_BT = np.stack([np.where(span.seen, span.series.truth[span.ticks], np.nan) for span in spans])
     known_BT = np.isfinite(truth_BT)
@@ -23,7 +23,7 @@ def frame_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> 
     return _compare(network, outputs_BTK.flatten(0, 1), np.where(known_BT, truth_BT, 0).ravel(), weights_BT.ravel())
 
 
-def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
+def weak_loss(network: TrainingNetwork, outputs_BTK: Tensor, spans: Sequence[Span]) -> Tensor:
     """Equation 4: each bag's pooled output against its label. Spans weigh alike, however many bags they hold."""
     counts = np.array([len(span.bags) for span in spans])
     owner_N, ticks = np.repeat(np.arange(len(spans)), counts), np.arange(outputs_BTK.shape[1])
@@ -34,7 +34,7 @@ def weak_loss(network: Network, outputs_BTK: Tensor, spans: Sequence[Span]) -> T
     allowed_NT = inside_NT & (np.stack([span.ceiling for span in spans])[owner_N] >= labels_N[:, None])
     inside_NT = np.where(allowed_NT.any(axis=1, keepdims=True), allowed_NT, inside_NT)
     outputs_NTK = outputs_BTK.index_select(0, torch.as_tensor(owner_N, device=outputs_BTK.device))
-    temperature = network.card.config.loss.temperature
+    temperature = network.config.loss.temperature
     pooled_NK = network.objective.pool(outputs_NTK, torch.as_tensor(inside_NT, device=outputs_BTK.device), temperature)
     return _compare(network, pooled_NK, labels_N, 1 / counts[owner_N] / len(spans))
 
@@ -50,9 +50,11 @@ def domain_loss(logits_B: Tensor, is_target_B: Tensor, weights_B: Tensor) -> Ten
     return weights_B @ F.binary_cross_entropy_with_logits(logits_B, is_target_B, reduction="none")
 
 
-def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) -> tuple[Tensor, dict[str, Tensor]]:
+def losses(
+    network: TrainingNetwork, outputs: dict[str, Tensor], spans: Sequence[Span]
+) -> tuple[Tensor, dict[str, Tensor]]:
     """Equation 5, and its terms by name. Lambda and the minus sign act in the gradient reversal."""
-    scenario, objective, settings = network.scenario, network.objective, network.card.config.loss
+    scenario, objective, settings = network.scenario, network.objective, network.config.loss
     sources = sum(span.is_source for span in spans)  # They come first.
     terms, extras = {}, {}
     if scenario.source:
@@ -83,19 +85,19 @@ def losses(network: Network, outputs: dict[str, Tensor], spans: Sequence[Span]) 
     return total, {f"loss/{name}": term for name, term in terms.items()} | extras
 
 
-def l1_penalty(network: Network) -> Tensor:
+def l1_penalty(network: TrainingNetwork) -> Tensor:
     """On the backbone's filters, as in the shallow paper."""
     filters = [weight.abs().sum() for weight in network.backbone.parameters() if weight.ndim > 1]
-    return network.card.config.loss.l1 * torch.stack(filters).sum()
+    return network.config.loss.l1 * torch.stack(filters).sum()
 
 
-def _open_top(network: Network, labels: np.ndarray) -> np.ndarray:
+def _open_top(network: TrainingNetwork, labels: np.ndarray) -> np.ndarray:
     """The labels that set no upper bound: where scores are clipped, the top level means that level or worse."""
-    return (labels > TOP_LEVEL - 1e-4) & network.card.config.clip_scores
+    return (labels > TOP_LEVEL - 1e-4) & network.card.clip_scores
 
 
-def _compare(network: Network, outputs_NK: Tensor, labels_N: np.ndarray, weights_N: np.ndarray) -> Tensor:
-    if network.card.config.clip_scores and network.objective.outputs == 1:
+def _compare(network: TrainingNetwork, outputs_NK: Tensor, labels_N: np.ndarray, weights_N: np.ndarray) -> Tensor:
+    if network.card.clip_scores and network.objective.outputs == 1:
         # Past an end of the scale reads as that end, so it is no error.
         low_N = np.where((labels_N == 0) & (not network.card.levels.signed), 0, -np.inf)
         high_N = np.where(_open_top(network, labels_N), TOP_LEVEL, np.inf)

@@ -13,11 +13,11 @@ from wince.trainer.config.scenarios import SCENARIOS
 from wince.trainer.data.footage import Footage
 from wince.trainer.data.job import Job, TrainingData, load_data
 from wince.trainer.explain.attribution import rank_features
-from wince.trainer.models.model_file import save_model
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.reports.report import render_report
 from wince.trainer.runs.checkpoints import load_checkpoint, save_checkpoint
 from wince.trainer.runs.folder import RunFolder
+from wince.trainer.runs.model_file import save_model
 from wince.trainer.runs.tracking import Tracker
 from wince.trainer.scores.metrics import Scores
 from wince.trainer.scores.results import write_frame
@@ -98,7 +98,7 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
         notices.append(f"{left_out} bags lie mostly where there is no face, or outside their video, and are left out.")
     notices += pipeline_remark("The training data", data.card.face_pipeline)
     if data.card.scale.high is None:
-        origin = "training" if SCENARIOS[data.card.config.scenario].target_labelled else "source's"
+        origin = "training" if SCENARIOS[data.config.scenario].target_labelled else "source's"
         low, high = data.card.levels.ends
         notices.append(
             f"The scale is taken from the {origin} labels: {low:g} to {high:g}. `wince shard --scale` sets it."
@@ -133,13 +133,11 @@ def _fit(trainer: Trainer, folder: RunFolder, say: Say, until: int) -> None:
 def _finish(trainer: Trainer, job: Job) -> None:
     network, model = trainer.network, job.config.model
     network.load_state_dict(trainer.best)
-    if model.kind == "shallow" and model.variant == "D":
-        network.fold()
+    model.finish(network)
     frames, bags, scores = evaluate(job, trainer.scorer, trainer.ranks)
     kept = trainer.progress.best_step
     scores |= {"best_step": kept, "validation_ccc": trainer.ranks.first(lambda: RunFolder(job.out).ccc_at(kept))}
-
-    if model.kind == "shallow" and model.variant != "A":
+    if model.linear:
         training = trainer.data.target if network.scenario.target_labelled else trainer.data.source
         scores["attribution"] = rank_features(network, [Footage.of(series.shard) for series in training])
 

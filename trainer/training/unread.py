@@ -10,18 +10,14 @@ from wince.trainer.config.scenarios import SCENARIOS
 from wince.trainer.config.settings import Config
 from wince.trainer.data.labels import LabelReader
 from wince.trainer.models.card import Card
-
-I3D_KEYS = "decoder model.size model.width model.weights model.input model.norm model.blocks model.bands model.time_*"
-SHALLOW_KEYS = "model.variant model.kernel model.causal model.window_s model.features"
+from wince.trainer.models.family import UnitFamily
 
 
 def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
     """Each key that this config does not read, and the setting that is the cause."""
     scenario, model, name = SCENARIOS[config.scenario], config.model, f"scenario={config.scenario}"
     rules = [
-        (model.kind == "shallow", I3D_KEYS, "model.kind=shallow"),
-        (model.kind == "i3d", SHALLOW_KEYS, "model.kind=i3d"),
-        (model.variant == "A", "model.kernel", "model.variant=A"),
+        (isinstance(model, UnitFamily), "decoder", f"model.kind={model.kind}"),
         (not scenario.source, "source.*", name),
         (not (scenario.source and scenario.target), "source_share", name),
         (not (scenario.source and scenario.target_labelled), "loss.calm", name),
@@ -33,7 +29,7 @@ def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
         (config.reversal.shape == "constant", "lambda.steepness", "lambda.shape=constant"),
         (scenario.target_labelled and not validated, "tolerance patience", "no validation subject"),
     ]
-    return {
+    return model.unread() | {
         key: cause
         for applies, patterns, cause in reversed(rules)
         for key in (config.flat() if applies else ())
@@ -41,8 +37,10 @@ def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
     }
 
 
-def _cause_in_data(key: str, config: Config, folders: Mapping[str, Path | None]) -> str | None:
-    """Some keys are read only for some labels."""
+def _other_cause(key: str, config: Config, folders: Mapping[str, Path | None]) -> str | None:
+    """Some keys are read only by another family, or only for some labels."""
+    if key not in config.flat():
+        return f"model.kind={config.model.kind}"
     section, _, name = key.partition(".")
     if name == "quantise" and (folder := folders[section]):
         shards = ShardSet(folder)
@@ -65,7 +63,7 @@ def check_training(
     idle = {}
     for key in keys:
         causes = (
-            own.get(key) or _cause_in_data(key, config, folders) for config, own in zip(configs, unread, strict=True)
+            own.get(key) or _other_cause(key, config, folders) for config, own in zip(configs, unread, strict=True)
         )
         if (first := next(causes)) and all(causes):
             idle[key] = first
@@ -75,7 +73,7 @@ def check_training(
 
 
 def check_scoring(card: Card, inputs: Sequence[Path], reference: Path | None, fps: float | None) -> None:
-    if reference and (card.units or card.config.model.input != "contrast"):
+    if reference and not card.model.reads_reference:
         raise InputError("--reference has no effect: only a model with model.input=contrast reads one. Leave it out.")
     if fps and inputs and all(map(_has_clock, [*inputs, *filter(None, [reference])])):
         raise InputError("--fps has no effect: every input carries its own times. Leave it out.")

@@ -23,8 +23,8 @@ from wince.trainer.data.timeline import Timeline
 from wince.trainer.explain.faces import grad_cam
 from wince.trainer.inference.export import Standalone
 from wince.trainer.inference.scoring import Scorer
-from wince.trainer.models.model_file import load_model
 from wince.trainer.models.network import Network
+from wince.trainer.runs.model_file import load_model
 
 FRAMES = 75
 PAIN = np.interp(np.arange(FRAMES), [15, 30, 42, 55], [0, 1, 1, 0])
@@ -130,7 +130,7 @@ def test_chunks_and_onnx_give_the_whole_videos_scores(make_job, preset, tmp_path
     fit(job := make_job("model.weights=random", "steps=2", "clip_scores=false", *shape, preset=preset))
     network, footage = load_model(job.out), Footage.of(ShardSet(write_shards(tmp_path, takes("a", 301))).shards[0])
     for _ in range(30):  # Let BatchNorm's statistics settle, or an untrained model's scores barely vary.
-        network.train()(Scorer(network).inputs(footage, np.arange(64)).repeat(2, 1, 1, 1, 1))
+        network.train().backbone(Scorer(network).inputs(footage, np.arange(64)).repeat(2, 1, 1, 1, 1))
     scorer, whole = Scorer(network.eval()), Standalone(network)
     faces = scorer.faces([*footage.read(np.arange(301)), footage.index.reference.tobytes()])
     for scorer.chunk, scorer.piece in ((3 * network.stride, 256), (40 * network.stride, 7)):
@@ -196,8 +196,8 @@ def test_explain_draws_where_the_model_looked(face_run, original, tmp_path):
 @pytest.mark.parametrize(("size", "blocks"), [(112, 4), (200, 8), (32, 1)])
 def test_a_network_of_any_size_and_depth_can_be_explained(face_run, target, size, blocks):
     card = load_model(face_run).card
-    config = card.config.changed({"model": {"size": size, "blocks": blocks, "width": 0.06}})
-    scorer, shard = Scorer(Network(card.model_copy(update={"config": config})).eval()), ShardSet(target).shards[0]
+    model = card.model.model_copy(update={"size": size, "blocks": blocks, "width": 0.06})
+    scorer, shard = Scorer(Network(card.model_copy(update={"model": model})).eval()), ShardSet(target).shards[0]
     heat = grad_cam(scorer, Footage.of(shard), Timeline.of(shard.index.time_s, shard.index.face, 25), 30)
     assert heat.shape == (size, size) and np.isfinite(heat).all()
 

@@ -19,16 +19,16 @@ from wince.shards.plumbing.errors import InputError
 from wince.trainer.data.timeline import Timeline
 from wince.trainer.inference.export import Standalone
 from wince.trainer.inference.live import Stream
-from wince.trainer.models.model_file import load_model, save_model
 from wince.trainer.models.network import Network
-from wince.trainer.models.shallow import one_filter
+from wince.trainer.models.shallow.convolutions import one_filter
+from wince.trainer.runs.model_file import load_model, save_model
 
 UNITS = unit_track(np.random.default_rng(99), 300)
 
 
 def untrained(unit_run, **model):
     card = load_model(unit_run).card
-    return Network(card.model_copy(update={"config": card.config.changed({"model": model})})).eval()
+    return Network(card.model_copy(update={"model": card.model.model_copy(update=model)})).eval()
 
 
 @pytest.fixture
@@ -43,8 +43,7 @@ def test_parameter_counts_are_the_papers(unit_run, variant, count, tmp_path):
     network = untrained(unit_run, variant=variant)
     rows = torch.rand(1, 50, 19)
     before = Standalone(network)(rows)
-    if variant == "D":
-        network.fold()
+    network.card.model.finish(network)
     save_model(network, tmp_path / "model.safetensors")
     stored = load_model(tmp_path)
     assert stored.front.channels == 37 and sum(weight.numel() for weight in stored.parameters()) == count

@@ -21,11 +21,11 @@ from wince.trainer.data.bags import Bags
 from wince.trainer.data.footage import Footage
 from wince.trainer.data.job import load_data
 from wince.trainer.data.sampling import Peak, Sampler
-from wince.trainer.models.card import read_card
-from wince.trainer.models.network import Network
 from wince.trainer.objectives.levels import Levels
 from wince.trainer.parallel.ranks import join
 from wince.trainer.reports.charts import limits_of
+from wince.trainer.runs.model_file import read_card
+from wince.trainer.training.heads import TrainingNetwork
 from wince.trainer.training.losses import losses
 from wince.trainer.training.run import train_stage
 
@@ -56,7 +56,7 @@ def test_a_scale_from_1_trains_as_one_from_0_and_scores_come_back_on_it(make_job
 
 def test_a_declared_scale_is_open_at_its_own_top_and_nowhere_below(make_job, tmp_path):
     data = load_data(make_job("scenario=weak", target=shards_on(tmp_path, lambda y: y, low=0, high=10)))
-    network, sampler = Network(data.card), Sampler(data, 4)
+    network, sampler = TrainingNetwork(data.card, data.config), Sampler(data, 4)
     assert network.to_scores(torch.tensor([-1, 4.5, 7])).tolist() == [0, 9, 10]
     span = sampler.place(sampler.draw(0)[0], {})
 

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wince.shards.store.format import ShardSet
 from tests.commands import ROOT, WINCE, run
 from tests.conftest import fit, wince
 from tests.makers import encode
 from tests.scenes import film
+from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import load_config
-from wince.trainer.data.job import Job
 from wince.trainer.data.folds import make_fold
 from wince.trainer.data.footage import Footage
-from wince.trainer.models.model_file import load_model
+from wince.trainer.data.job import Job
 from wince.trainer.inference.scoring import Scorer
+from wince.trainer.runs.model_file import load_model
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from wince.trainer.data.augment import augment
 from wince.trainer.data.bags import Bags
 from wince.trainer.data.job import load_data
 from wince.trainer.data.sampling import Peak
-from wince.trainer.objectives import OBJECTIVES
+from wince.trainer.objectives.ordinal import Ordinal
 from wince.trainer.parallel.ranks import join
 from wince.trainer.training.loop import Trainer
 from wince.trainer.training.losses import losses
@@ -129,7 +129,7 @@ def test_an_ordinal_bag_averages_the_steps_at_its_highest_level():
     for step, (level, chance) in enumerate([(1, 0.9), (3, 0.9), (3, 0.5), (5, 0.9)]):
         chances[0, step] = (1 - chance) / 5
         chances[0, step, level] = chance
-    ordinal = OBJECTIVES["ordinal"]
+    ordinal = Ordinal()
     pooled = ordinal.pool(chances.log(), torch.tensor([[True, True, True, False]]), 0)
     assert_close(pooled.softmax(dim=-1)[0], chances[0, 1:3].mean(dim=0))
     soft = torch.exp(-((torch.arange(6.0) - 3) ** 2) / (2 * 0.3**2))

@@ -1,4 +1,4 @@
-"""From face crops to the I3D's input channels."""
+"""From face crops to a backbone's input channels."""
 
 import torch
 import torch.nn.functional as F

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from wince.trainer.models.backbone import Backbone
 from wince.trainer.models.i3d.layers import Mixed, Pool, Unit, same_padding
 from wince.trainer.models.i3d.pieces import in_pieces
 
@@ -24,13 +25,15 @@ PIECE = 8
 """The fewest steps of a long clip that a layer takes at once."""
 
 
-class I3D(nn.Module):
+class I3D(Backbone):
     """Clips (B C T H W) of any length and size to features (B T' C).
 
     `time_kernels` are the depths in time of the stem, the second convolution and stages 3, 4 and 5.
     `time_strides` belong to the stem and the pools before stages 4 and 5. `blocks` cuts the network
     short. Features are averaged within `bands` horizontal strips, which keeps brows, eyes and mouth apart.
     """
+
+    chunk = 16384
 
     def __init__(
         self,
@@ -78,7 +81,6 @@ class I3D(nn.Module):
             before, after = before + ahead * self.stride, after + (layer.kernel[0] - 1 - ahead) * self.stride
             self.stride *= layer.stride[0]
         self.reach = (before, after)
-        """How many inputs before and after its first one an output depends on."""
 
     def forward(self, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last_3d)
@@ -93,6 +95,11 @@ class I3D(nn.Module):
             assert isinstance(layer, Unit | Pool | Mixed)
             pieces = in_pieces(layer, pieces, same_padding(0, layer.kernel[0], layer.stride[0]), layer.stride[0], PIECE)
         return torch.cat([self._banded(x) for x in pieces], dim=1)
+
+    def cam_layer(self, size: int) -> nn.Module:
+        """The deepest stage that still has about seven cells across the face, unless `blocks` ends it sooner."""
+        wanted = "Mixed_5c" if size >= 200 else "Mixed_4f" if size >= 100 else "Mixed_3c"
+        return self.layers[wanted] if wanted in self.layers else [*self.layers.values()][-1]
 
     def _banded(self, x: Tensor) -> Tensor:
         rows_BTHC, height, bands = x.permute(0, 2, 3, 4, 1).mean(dim=3), x.shape[3], self.bands

@@ -1,0 +1,109 @@
+"""A model family: its `model.*` settings as typed fields, and what wince asks of it as methods.
+
+Torch is imported only to build a network, so that settings are checked, and faces found, without waiting for it.
+"""
+
+from abc import abstractmethod
+from inspect import get_annotations
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SerializeAsAny
+
+from wince.shards.recordings.recording import Frozen
+from wince.trainer.models import FAMILIES
+
+
+class Family(Frozen, allow_inf_nan=False):
+    """Subclass `FaceFamily` or `UnitFamily`. Give each setting a default, and make it a scalar or a tuple."""
+
+    kind: str
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
+    gain: PositiveFloat = 1
+    training_only: ClassVar[set[str]] = {"dropout"}
+    """Settings that a model file leaves out."""
+
+    @abstractmethod
+    def front(self, fps: float, columns: tuple[str, ...]) -> Any:
+        """The module that turns what the family reads into the backbone's input, of `.channels` channels."""
+
+    @abstractmethod
+    def backbone(self, channels: int) -> Any:
+        """An untrained `Backbone`. It downloads nothing, since opening a model file calls this too."""
+
+    def start(self, backbone: Any) -> None:
+        """Load the weights that a new run starts from."""
+
+    def finish(self, network: Any) -> None:
+        """Change a trained network into the form that is scored and stored."""
+
+    def anchored(self) -> Self:
+        """The same with absolute paths, for workers that run in another folder."""
+        return self
+
+    def unread(self) -> dict[str, str]:
+        """Each of its own keys that has no effect, and the setting that is the cause."""
+        return {}
+
+    @property
+    def reads_reference(self) -> bool:
+        """It compares faces with the person's resting face."""
+        return False
+
+    @property
+    def linear(self) -> bool:
+        """It is affine in its features of action units, so their shares of a score are exact."""
+        return False
+
+
+class FaceFamily(Family):
+    """It reads face crops, which reach its backbone as (B C T H W), and Grad-CAM explains it."""
+
+    size: Annotated[int, Field(ge=16, le=1024)] = 224
+    input: Literal["rgb", "contrast"] = "rgb"
+    hop: PositiveInt = 1
+
+    def front(self, fps: float, columns: tuple[str, ...]) -> Any:
+        from wince.trainer.models.faces.channels import ContrastInput, RgbInput
+
+        return ContrastInput(self.size) if self.input == "contrast" else RgbInput()
+
+    @property
+    def reads_reference(self) -> bool:
+        return self.input == "contrast"
+
+
+class UnitFamily(Family):
+    """It reads action units. Their features (B T F) reach its backbone padded by its reach, and its stride is 1."""
+
+    causal: bool = False
+    window_s: PositiveFloat = 1
+    features: tuple[str, ...] = ()
+
+    def front(self, fps: float, columns: tuple[str, ...]) -> Any:
+        from wince.trainer.models.units import UnitInput
+
+        return UnitInput(columns, max(1, round(self.window_s * fps)), self.causal, self.features)
+
+
+def _as_its_kind(model: Any) -> Any:
+    return FAMILIES.load(str(model.get("kind")), Family).model_validate(model) if isinstance(model, dict) else model
+
+
+AnyFamily = Annotated[SerializeAsAny[Family], BeforeValidator(_as_its_kind)]
+"""A field that holds the settings of whichever family they name."""
+
+
+def switched(model: Family, kind: object) -> dict[str, Any]:
+    """The settings of family `kind`: its defaults, but `model`'s values where both inherit the same field."""
+    old, new = type(model), FAMILIES.load(str(kind), Family)
+
+    def owner(family: type, name: str) -> type | None:
+        return next((base for base in family.__mro__ if name in get_annotations(base)), None)
+
+    defaults = {name: field.get_default(call_default_factory=True) for name, field in new.model_fields.items()}
+    return defaults | {name: value for name, value in model if owner(old, name) is owner(new, name)} | {"kind": kind}
+
+
+def built_in_keys() -> set[str]:
+    """A file may hold these for any family, as every config.yaml of version 1 does."""
+    return {f"model.{name}" for kind in FAMILIES.own for name in FAMILIES.load(kind, Family).model_fields}
