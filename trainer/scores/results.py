@@ -42,7 +42,9 @@ def read_results(path: Path, columns: Sequence[str] = FRAME_COLUMNS) -> pd.DataF
         except ValueError as error:
             problems.append(f"{path}, line {row.line}: {error}" if len(problems) < MOST_PROBLEMS_SHOWN else "")
     raise_all(problems)
-    table = pd.DataFrame({name: np.asarray(one, object if isinstance(one, list) else float) for name, one in cells.items()})
+    table = pd.DataFrame(
+        {name: np.asarray(one, object if isinstance(one, list) else float) for name, one in cells.items()}
+    )
     if "frame" in table and (twice := table.duplicated(["subject", "video", "frame"])).any():
         raise InputError(f"{path}, line {lines[twice.argmax()]}: this frame is listed twice. Keep one row.")
     return table
