@@ -48,20 +48,11 @@ def shard(
     ):
         if given and layout != owner:
             raise InputError(f"{flag} belongs to `wince shard {owner}`. Leave it out.")
-    built = build(
-        layout,
-        source,
-        out,
-        size,
-        ShardOptions(
-            fps=fps,
-            units=units,
-            frame_labels=frame_labels,
-            expressive_only=expressive_only,
-            scale=None if scale is None else parse_scale(scale),
-            columns=parse_columns(column or ()),
-        ),
+    ends, names = None if scale is None else parse_scale(scale), parse_columns(column or ())
+    choices = ShardOptions(
+        fps=fps, units=units, frame_labels=frame_labels, expressive_only=expressive_only, scale=ends, columns=names
     )
+    built = build(layout, source, out, size, choices)
     entries = built.manifest.recordings
     say(
         f"{out}: {len(entries)} recordings ({built.reused} unchanged), {sum(e.frames for e in entries):,} frames, "

@@ -19,8 +19,7 @@ def demo(
     from wince.shards.build import build
     from wince.shards.corpora.drawn import draw_corpus
     from wince.shards.recordings.recording import ShardOptions
-    from wince.trainer.config.scenarios import SCENARIOS
-    from wince.trainer.config.settings import load_config
+    from wince.trainer.config.settings import SCENARIOS, load_config
     from wince.trainer.scores.summary import SYNTHETIC
 
     settings = [STEPS, *(settings or ())]

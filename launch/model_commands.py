@@ -68,7 +68,8 @@ def predict(
 
 
 def _predict_live(run: Path, address: str, face: str, reference: Path | None, fps: float | None) -> None:
-    from wince.trainer.inference.live import live_units, live_video
+    from wince.trainer.inference.inputs import InputLoader
+    from wince.trainer.inference.live import lag_s, live_units, live_video
     from wince.trainer.inference.predict import Model
     from wince.trainer.reports.outputs import COLUMNS
 
@@ -78,18 +79,15 @@ def _predict_live(run: Path, address: str, face: str, reference: Path | None, fp
     if fps and not model.card.units:
         raise InputError("--fps has no effect on live video, which is timed by its stream. Leave it out.")
     if model.card.units:
-        lag_s, batches = live_units(model, sys.stdin.buffer, face, fps)  # type: ignore[arg-type]
+        batches = live_units(model, sys.stdin.buffer, face, fps)  # type: ignore[arg-type]
     else:
-        lag_s, batches = live_video(model, "pipe:0" if address == "-" else address, face, reference, warn)
-    warn(f"Lag: {lag_s:.2f} s. A frame's score is written once that much more input has arrived.")
+        resting = InputLoader(model.card, face, reference).resting_face
+        batches = live_video(model, "pipe:0" if address == "-" else address, face, resting, warn)
+    warn(f"Lag: {lag_s(model.network):.2f} s. A frame's score is written once that much more input has arrived.")
     say(",".join(COLUMNS))
     for batch in filter(None, batches):
-        say(
-            "\n".join(
-                f"{frame},{round(at, 6)}," + (",0" if score is None else f"{round(score, 5)},1")
-                for frame, at, score in batch
-            )
-        )
+        cells = ((frame, at, ",0" if score is None else f"{round(score, 5)},1") for frame, at, score in batch)
+        say("\n".join(f"{frame},{round(at, 6)},{scored}" for frame, at, scored in cells))
 
 
 def score(predictions: Annotated[Path, Argument(metavar="PREDICTIONS.csv")], as_json: options.Json = False) -> None:

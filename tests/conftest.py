@@ -12,7 +12,7 @@ from wince.shards.build import build
 from wince.shards.corpora.drawn import draw_corpus
 from wince.shards.recordings.recording import ShardOptions
 from wince.shards.store.format import ShardSet
-from wince.trainer.config.privacy import turn_off_telemetry
+from wince.trainer.config import turn_off_telemetry
 from wince.trainer.config.settings import load_config
 from wince.trainer.data.folds import make_fold
 from wince.trainer.data.job import Job

@@ -13,7 +13,7 @@ from typing import Any
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.workers import cores
-from wince.trainer.config.privacy import turn_off_telemetry
+from wince.trainer.config import turn_off_telemetry
 from wince.tuning.search import Search, Stage
 
 TUNE_SETTINGS = {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wince.trainer.config.names import METRICS_FILE, RECORD
+from wince.trainer.config import METRICS_FILE, RECORD
 from wince.trainer.runs.folder import RunFolder
 from wince.trainer.runs.tracking import Mirror, RunMirror, Store, Uploader, headline_metrics
 from wince.tuning.plan import Study

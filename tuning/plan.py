@@ -8,9 +8,8 @@ from typing import Any
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet, stem_of
-from wince.trainer.config.names import METRICS_FILE
-from wince.trainer.config.scenarios import SCENARIOS
-from wince.trainer.config.settings import Config
+from wince.trainer.config import METRICS_FILE
+from wince.trainer.config.settings import SCENARIOS, Config
 from wince.trainer.data.folds import Fold, make_fold, match_subjects
 from wince.trainer.data.job import Job
 from wince.trainer.runs.folder import fingerprint

@@ -5,7 +5,7 @@ import pandas as pd
 
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import ShardSet
-from wince.trainer.config.names import REPORT
+from wince.trainer.config import REPORT
 from wince.trainer.reports.charts import render
 from wince.trainer.reports.figures import inline, new_figure, png
 from wince.trainer.reports.report import curves_of

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from wince.trainer.config.names import METRICS_FILE, PREDICTIONS
+from wince.trainer.config import METRICS_FILE, PREDICTIONS
 from wince.trainer.scores.metrics import METRICS, from_sums, sums
 from wince.trainer.scores.results import levels_of, read_run_results
 from wince.trainer.scores.summary import LEVELS, shown

@@ -16,7 +16,6 @@ from wince.shards.plumbing.errors import InputError
 from wince.trainer.config.settings import Config
 from wince.trainer.data.job import Job
 from wince.trainer.runs.folder import RunFolder
-from wince.trainer.training.schedules import lambda_at
 from wince.tuning.space import Params, Space, first_trials, searches_lambda, suggest
 
 RUNGS = (0.2, 0.4, 1.0)
@@ -152,5 +151,5 @@ def rung_step(config: Config, rung: int) -> int:
 
 def ramp_has_acted(config: Config, rung: int) -> bool:
     """No trial is stopped before lambda has reached half its maximum."""
-    reached = lambda_at(config.reversal, rung_step(config, rung) / config.steps)
+    reached = config.reversal.at(rung_step(config, rung) / config.steps)
     return not searches_lambda(config) or reached >= config.reversal.maximum / 2

@@ -16,7 +16,7 @@ from tests.scenes import patient_boxes
 from wince.shards.recordings.boxes import overlap
 from wince.shards.video.frames import read_frames
 from wince.trainer.config.settings import load_config
-from wince.trainer.models.card import Card
+from wince.trainer.models.family import Card
 from wince.trainer.models.network import Network
 from wince.trainer.runs.model_file import save_model
 

@@ -12,8 +12,7 @@ from tests.conftest import fit, same, wince
 from tests.makers import encode, takes, write_shards
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet
-from wince.trainer.config.scenarios import SCENARIOS
-from wince.trainer.config.settings import load_config
+from wince.trainer.config.settings import SCENARIOS, load_config
 from wince.trainer.training.unread import check_training, unread_keys
 
 V1 = ROOT / "tests/formats/v1"

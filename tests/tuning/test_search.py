@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from wince.shards.plumbing.errors import InputError
 from wince.trainer.config.settings import load_config, parse_pairs
 from wince.trainer.scores.metrics import agreement, sums
-from wince.trainer.training.schedules import lambda_at
 from wince.tuning.search import Search
 from wince.tuning.space import PAPER, make_space
 from wince.tuning.statistics import estimate, resampled
@@ -32,7 +31,7 @@ def test_halving_finds_the_best_in_a_third_of_the_steps_and_waits_for_ramps(make
     assert last.job.config.optimizer.lr == max(config.optimizer.lr for config in configs)
     assert sum(trial.steps for trial in search.trials) <= 1600 / 3
     for trial, config in zip(search.trials, configs, strict=True):
-        assert lambda_at(config.reversal, trial.steps / 100) >= config.reversal.maximum / 2
+        assert config.reversal.at(trial.steps / 100) >= config.reversal.maximum / 2
 
 
 @pytest.mark.parametrize(

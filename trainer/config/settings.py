@@ -1,6 +1,8 @@
 """Every setting of a run. docs/configuration.md explains them; presets/ holds the values that go together."""
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,13 +12,46 @@ from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, Positiv
 from wince.shards.plumbing.errors import InputError, nearest
 from wince.shards.recordings.recording import Frozen
 from wince.shards.tables.sheets import read_text
-from wince.trainer.config.scenarios import SCENARIOS
 from wince.trainer.models import DEFAULT_FAMILY
 from wince.trainer.models.family import AnyFamily, UnitFamily, built_in_keys, switched
 from wince.trainer.objectives import OBJECTIVES
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+WARM_UP = 0.05
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario:
+    """A choice of loss terms: Table I of the WSDA paper, plus weak labels alone."""
+
+    source: bool
+    target: Literal["frames", "bags", "unlabelled"] | None
+    adversarial: bool = False
+    one_head: bool = False
+
+    @property
+    def target_labelled(self) -> bool:
+        return self.target in ("frames", "bags")
+
+    @property
+    def source_head(self) -> str:
+        return "target" if self.one_head else "source"
+
+    @property
+    def test_head(self) -> str:
+        return "target" if self.target_labelled else "source"
+
+
+SCENARIOS = {
+    "source": Scenario(source=True, target=None),
+    "target": Scenario(source=False, target="frames"),
+    "pooled": Scenario(source=True, target="frames", one_head=True),
+    "uda": Scenario(source=True, target="unlabelled", adversarial=True),
+    "wsda": Scenario(source=True, target="bags", adversarial=True),
+    "supervised-da": Scenario(source=True, target="frames", adversarial=True),
+    "weak": Scenario(source=False, target="bags"),
+}
 
 
 class Section(Frozen):
@@ -49,6 +84,12 @@ class Lambda(Section):
     steepness: PositiveFloat = 10
     delay: Annotated[float, Field(ge=0, lt=1)] = 0
 
+    def at(self, progress: float) -> float:
+        """Ganin's ramp is 2 / (1 + exp(-steepness p)) - 1 at a share p of the run. The line has its first slope."""
+        rise = self.steepness / 2 * (progress - self.delay) / (1 - self.delay)
+        ramps = {"ganin": math.tanh(rise), "linear": min(rise, 1), "constant": 1}
+        return 0.0 if progress < self.delay else self.maximum * ramps[self.shape]
+
 
 class Optimizer(Section):
     name: Literal["sgd", "adamw", "muon", "rmsprop"] = "sgd"
@@ -56,6 +97,13 @@ class Optimizer(Section):
     weight_decay: NonNegativeFloat = 0
     schedule: Literal["constant", "stairs", "cosine"] = "constant"
     clip: PositiveFloat | None = None
+
+    def rate_at(self, step: int, steps: int) -> float:
+        if self.schedule == "stairs":  # Of 50 epochs: x0.9 at the 20th and at every 5th after it.
+            return self.lr * 0.9 ** max(0, 10 * step // steps - 3)
+        if self.schedule == "cosine":
+            return self.lr * min(1, (step + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+        return self.lr
 
 
 class Augment(Section):

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from wince.shards.faces.geometry import MARGIN
 from wince.trainer.config.settings import Augment
-from wince.trainer.models.faces.blur import blur, gaussian
-from wince.trainer.models.faces.channels import view
+from wince.trainer.models.faces import blur, gaussian, view
 
 # Spreads of the entries of a 3x3 homography, in half-widths of the face.
 FRAMING = np.array([[0.025, 0.025, 0.025], [0.025, 0.025, 0.025], [0.02, 0.02, 0]])

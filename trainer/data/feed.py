@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
 
 import torch
 import torch.nn.functional as F
@@ -11,17 +10,10 @@ from torch import Tensor
 from wince.shards.store.decoders import Decoder
 from wince.trainer.config.settings import Augment
 from wince.trainer.data.augment import augment
-from wince.trainer.data.footage import Footage
 from wince.trainer.data.sampling import Span
 from wince.trainer.data.series import Series
+from wince.trainer.data.timeline import Footage
 from wince.trainer.models.network import Network
-
-
-class Feed(Protocol):
-    def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
-        """Each batch's decoded spans."""
-
-    def inputs(self, spans: Sequence[Span], loaded: list[Tensor]) -> Tensor: ...
 
 
 class FaceFeed:
@@ -29,6 +21,7 @@ class FaceFeed:
         self.network, self.decoder, self.settings = network, decoder, settings
 
     def load(self, batches: Iterable[Sequence[Span]]) -> Iterator[list[Tensor]]:
+        """Each batch's decoded spans."""
         with ThreadPoolExecutor(1) as thread:
             ahead = None
             for spans in batches:

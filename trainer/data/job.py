@@ -8,13 +8,11 @@ import numpy as np
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.recording import Frozen
 from wince.shards.store.format import Shard, ShardSet
-from wince.trainer.config.scenarios import SCENARIOS
-from wince.trainer.config.settings import Config
+from wince.trainer.config.settings import SCENARIOS, Config
 from wince.trainer.data.folds import Fold, split, usable_source
 from wince.trainer.data.labels import LabelReader
 from wince.trainer.data.series import Series, Supervision, load_series
-from wince.trainer.models.card import Card
-from wince.trainer.models.family import UnitFamily
+from wince.trainer.models.family import Card, UnitFamily
 from wince.trainer.objectives.levels import Levels
 
 
@@ -26,6 +24,12 @@ class Job(Frozen):
     source: Path | None
     fold: Fold
     out: Path
+
+    @property
+    def shard_folders(self) -> dict[str, Path]:
+        """By domain, without a source that the scenario does not read."""
+        source = self.source if SCENARIOS[self.config.scenario].source else None
+        return {"target": self.target} | ({"source": source} if source else {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,22 +83,14 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
         zero=levels.zero,
         crop_size=shards.manifest.size,
         units=shards.manifest.units,
-        face_pipeline=min(ShardSet(folder).manifest.face_pipeline for folder in _folders(job)),
+        face_pipeline=min(ShardSet(folder).manifest.face_pipeline for folder in job.shard_folders.values()),
     )
-    if scenario.target and not any(series.timeline.seen.any() for series in target):
+    target = [series for series in target if series.timeline.seen.any()]
+    if scenario.target and not target:
         raise InputError(f"{job.target}: no face in any training video. Look at them with `wince inspect`.")
     return TrainingData(
-        config=config,
-        card=card,
-        source=source,
-        bags_without_face=without_face,
-        target=[series for series in target if series.timeline.seen.any()],
-        validation=validation,
+        config=config, card=card, source=source, target=target, validation=validation, bags_without_face=without_face
     )
-
-
-def _folders(job: Job) -> list[Path]:
-    return [job.target, job.source] if job.source and SCENARIOS[job.config.scenario].source else [job.target]
 
 
 def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Series], list[Series], Levels]:
@@ -115,14 +111,10 @@ def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Seri
         raise InputError(f"{job.source}: no frame labels for '{reader.name}' outside the held-out subjects. Add some.")
     levels = _levels(reader, loaded, from_zero)
     loaded = [series.in_levels(levels) for series in loaded]
-    if SCENARIOS[config.scenario].target_labelled:
-        return loaded, [], levels
-    held_out = split({series.shard.entry.subject for series in loaded}).validation
-    return (
-        [series for series in loaded if series.shard.entry.subject not in held_out],
-        [series for series in loaded if series.shard.entry.subject in held_out],
-        levels,
-    )
+    subjects = {series.shard.entry.subject for series in loaded}
+    held_out = frozenset[str]() if SCENARIOS[config.scenario].target_labelled else split(subjects).validation
+    validation = [series for series in loaded if series.shard.entry.subject in held_out]
+    return [series for series in loaded if series.shard.entry.subject not in held_out], validation, levels
 
 
 def _levels(reader: LabelReader, labelled: list[Series], from_zero: bool) -> Levels:

@@ -8,9 +8,8 @@ import numpy as np
 
 from wince.shards.store.format import Shard
 from wince.trainer.config.settings import Config
-from wince.trainer.data.bags import Bags
 from wince.trainer.data.job import TrainingData
-from wince.trainer.data.series import NO_BAGS, Series
+from wince.trainer.data.series import NO_BAGS, Bags, Series
 
 WINDOW_STRIDE = 8
 HELD_TICKS, HELD_CALM = 4, 0.3
@@ -90,11 +89,11 @@ class Pool:
         return int(windows.start[window[1]]), int(windows.end[window[1]]), float(windows.label[window[1]])
 
     def eligible(self, window: Window) -> np.ndarray:
-        """Per tick of a bag: its peak may be here."""
+        """The ticks of a bag where its peak may be."""
         (start, end, label), ceiling = self.bounds(window), self.ceilings[window[0]]
         seen = self.series[window[0]].timeline.seen[start:end]
         allowed = seen if ceiling is None else seen & (ceiling[start:end] >= label)
-        return allowed if allowed.any() else seen
+        return start + np.flatnonzero(allowed if allowed.any() else seen)
 
 
 class Sampler:
@@ -150,7 +149,7 @@ class Sampler:
         frozen = draw.held and rng.random() < FROZEN
         whole = not draw.held and end - start <= length
         if not whole:
-            peak = peaks[draw.window].tick if self.needs_peak(draw) else start + _any(rng, pool.eligible(draw.window))
+            peak = peaks[draw.window].tick if self.needs_peak(draw) else int(rng.choice(pool.eligible(draw.window)))
             reach = HELD_TICKS if frozen else length // 4
             keep = max(start, peak - reach), min(end, peak + reach + 1)
         if frozen:
@@ -189,7 +188,3 @@ class Sampler:
             stranger=self.shards[rng.integers(len(self.shards))],
             seed=draw.seed,
         )
-
-
-def _any(rng: np.random.Generator, allowed: np.ndarray) -> int:
-    return int(rng.choice(np.flatnonzero(allowed)))

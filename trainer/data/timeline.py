@@ -1,16 +1,35 @@
-"""From a camera's frames to a model's ticks, which come at the rate that it was trained on.
+"""From a camera's stored frames to a model's ticks, which come at the rate that it was trained on.
 
 A tick shows the first frame with a face that falls in it. A tick without one repeats the tick before, so a
 faceless frame never reaches a model. Both rules need only the past, so streams follow them too.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from wince.shards.store.format import Index, Shard
+from wince.shards.store.tars import unit_rows
+
 EARLY = 0.25
 """A frame this share of a tick early still counts as on time; containers round their timestamps."""
 STALE_S = 1.0
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Stored frames, in a shard or in a temporary tar."""
+
+    index: Index
+    read: Callable[[np.ndarray], list[bytes]]
+
+    @classmethod
+    def of(cls, shard: Shard) -> "Footage":
+        return cls(shard.index, shard.read)
+
+    def rows(self, frames: np.ndarray) -> np.ndarray:
+        return unit_rows(self.read(frames))
 
 
 def tick_of(time_s: np.ndarray | float, fps: float) -> np.ndarray:

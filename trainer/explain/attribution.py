@@ -7,8 +7,7 @@ from torch import Tensor
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.tables.units import describe
-from wince.trainer.data.footage import Footage
-from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.models.network import Network
 
 

@@ -9,12 +9,11 @@ from torch import Tensor
 
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.decoders import OpenCv
-from wince.trainer.data.footage import Footage
-from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.inference.stems import Names
-from wince.trainer.models.faces.channels import view
+from wince.trainer.models.faces import view
 from wince.trainer.reports.charts import Curve, limits_of, render
 from wince.trainer.reports.figures import inline, new_figure, png
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from wince.shards.plumbing.csv_out import write_csv
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.tables.units import describe
-from wince.trainer.data.footage import Footage
+from wince.trainer.data.timeline import Footage
 from wince.trainer.explain.attribution import by_unit, column_of, contributions, importance, linear_filter
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer

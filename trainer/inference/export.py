@@ -20,10 +20,7 @@ class Standalone(nn.Module):
 
     def forward(self, steps: Tensor, reference: Tensor | None = None) -> Tensor:
         network, count = self.network, steps.shape[1]
-        if network.stride > 1:
-            strides = (count + network.stride - 1) // network.stride
-            picks = torch.arange(strides * network.backbone.stride) * network.hop + network.hop // 2
-            steps = steps.index_select(1, picks.clamp(max=count - 1))
+        steps = steps.index_select(1, network.picks(count)) if network.stride > 1 else steps
         scores = network.to_scores(network.levels(network.prepare(steps, reference)))
         return scores.index_select(1, torch.arange(count))
 

@@ -16,8 +16,8 @@ from wince.shards.recordings.choice import parse_face
 from wince.shards.store.format import Index
 from wince.shards.store.tars import write_units
 from wince.shards.tables.units import Units, holds_units, read_units
-from wince.trainer.data.footage import Footage
-from wince.trainer.models.card import Card
+from wince.trainer.data.timeline import Footage
+from wince.trainer.models.family import Card
 
 
 @dataclass(frozen=True)

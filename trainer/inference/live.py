@@ -4,7 +4,6 @@ import codecs
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from io import BufferedIOBase
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from torch import Tensor
 from wince.shards.plumbing.errors import InputError
 from wince.shards.tables.units import UnitParser
 from wince.trainer.data.timeline import tick_of
-from wince.trainer.inference.inputs import InputLoader, checked_face, own_columns
+from wince.trainer.inference.inputs import own_columns
 from wince.trainer.inference.predict import Model
 from wince.trainer.models.network import Network
 
@@ -36,18 +35,14 @@ class Stream:
         """The latest tick with a face of its own. One after it may still get its face from a later frame."""
         self.waiting: deque[tuple[int, float, int | None]] = deque()
 
-    @property
-    def lag_s(self) -> float:
-        return (self.network.reach[1] + self.network.stride - 1) / self.network.card.fps
-
     def push(self, arrivals: Iterable[Arrival]) -> list[Scored]:
-        scored, (before, after), stride = [], self.network.reach, self.network.stride
+        scored, ahead = [], self.network.reach[1] + self.network.stride
         for frame, time_s, item in arrivals:
             tick = int(tick_of(time_s, self.network.card.fps))
-            start = max(0, tick - tick % stride - before)
-            if self.ticks and start > self.first + len(self.ticks) + after + stride:
+            start = self.network.first_needed(tick)
+            if self.ticks and start > self.first + len(self.ticks) + ahead:
                 # After a long gap the scores on its two sides share no tick, so it need not be filled.
-                self.ticks += self.ticks[-1:] * (after + stride)
+                self.ticks += self.ticks[-1:] * ahead
                 scored += self._score(finished=False)
                 self.ticks, self.first = self.ticks[-1:], start
             if item is not None and not self.ticks:
@@ -63,78 +58,66 @@ class Stream:
 
     @torch.no_grad()
     def _score(self, finished: bool) -> list[Scored]:
-        network, (before, after), stride = self.network, self.network.reach, self.network.stride
-        end = self.first + len(self.ticks)
+        network, end = self.network, self.first + len(self.ticks)
         settled = end if self.shown == end - 1 else end - 1
-        ready = end if finished else settled - settled % stride - after
+        ready = end if finished else settled - settled % network.stride - network.reach[1]
         scored: list[Scored] = []
         scores: list[float] = []
         while self.waiting and ((tick := self.waiting[0][2]) is None or tick < ready):
             if tick is not None and not scores:
-                padded = self.ticks + self.ticks[-1:] * (-len(self.ticks) % stride)
-                levels = network.levels(self.prepare(padded[network.hop // 2 :: network.hop]))
-                scores = network.to_scores(levels)[0].tolist()
+                read = [self.ticks[at] for at in network.picks(len(self.ticks)).tolist()]
+                scores = network.to_scores(network.levels(self.prepare(read)))[0].tolist()
             frame, time_s, _ = self.waiting.popleft()
             scored.append((frame, time_s, None if tick is None else scores[tick - self.first]))
         oldest = self.waiting[0][2] or 0 if self.waiting else end - 1
-        if (drop := oldest - oldest % stride - before - self.first) > 0:
+        if (drop := network.first_needed(oldest) - self.first) > 0:
             self.ticks, self.first = self.ticks[drop:], self.first + drop
         return scored
 
 
-def live_units(
-    model: Model, source: BufferedIOBase, face: str, fps: float | None
-) -> tuple[float, Iterator[list[Scored]]]:
-    """The lag, and batches of scores: whatever has arrived is scored together."""
-    parser, device = UnitParser("standard input", checked_face(face), fps), model.scorer.device
+def lag_s(network: Network) -> float:
+    return (network.reach[1] + network.stride - 1) / network.card.fps
+
+
+def live_units(model: Model, source: BufferedIOBase, face: str, fps: float | None) -> Iterator[list[Scored]]:
+    """Batches of scores: whatever has arrived is scored together."""
+    parser, device = UnitParser("standard input", face, fps), model.scorer.device
 
     def prepare(rows: list[list[float]]) -> Tensor:
         assert parser.units
         values = np.array(rows, np.float32)[:, own_columns(model.card, parser.units, parser.name)]
         return model.network.prepare(torch.from_numpy(values).to(device)[None], None)
 
-    def run() -> Iterator[list[Scored]]:
-        text, rest = codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
-        while block := source.read1(LONGEST_LINE):
-            *lines, rest = (rest + text.decode(block)).split("\n")
-            if len(rest) > LONGEST_LINE:
-                raise InputError(f"standard input: a line is over {LONGEST_LINE:,} characters. Send a CSV table.")
-            rows = list(parser.feed(lines))
-            if parser.units:
-                own_columns(model.card, parser.units, parser.name)
-            yield stream.push(rows)
-        yield stream.push([*parser.feed([rest]), *parser.close()])
-        yield stream.close()
-
-    stream = Stream(model.network, prepare)
-    return stream.lag_s, run()
+    stream, text, rest = Stream(model.network, prepare), codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
+    while block := source.read1(LONGEST_LINE):
+        *lines, rest = (rest + text.decode(block)).split("\n")
+        if len(rest) > LONGEST_LINE:
+            raise InputError(f"standard input: a line is over {LONGEST_LINE:,} characters. Send a CSV table.")
+        rows = list(parser.feed(lines))
+        if parser.units:
+            own_columns(model.card, parser.units, parser.name)
+        yield stream.push(rows)
+    yield stream.push([*parser.feed([rest]), *parser.close()])
+    yield stream.close()
 
 
 def live_video(
-    model: Model, address: str, face: str, reference: Path | None, warn: Callable[[str], None]
-) -> tuple[float, Iterator[list[Scored]]]:
-    """Without a resting clip, the reference is the median of the patient's faces so far."""
+    model: Model, address: str, face: str, resting: np.ndarray | None, warn: Callable[[str], None]
+) -> Iterator[list[Scored]]:
+    """Without a resting face, the reference is the median of the patient's faces so far."""
     from wince.shards.store.crops import Cropper, MedianFace
 
-    median, face = MedianFace(), checked_face(face)
-    resting = InputLoader(model.card, face, reference).resting_face
-
     def prepare(jpegs: list[bytes]) -> Tensor:
-        faces = model.scorer.faces([*jpegs, median.jpeg() if resting is None else resting.tobytes()])
-        return model.network.prepare(faces[None, :-1], faces[-1:])
+        return model.scorer.face_inputs(jpegs, median.jpeg() if resting is None else resting.tobytes())
 
-    def run(stream: Stream) -> Iterator[list[Scored]]:
-        nonlocal median
-        assert model.card.crop_size
-        for frame, (crop, news) in enumerate(Cropper(model.card.crop_size, face).follow(address)):
-            if news.remark:
-                warn(f"At {crop.time_s:.2f} s: {news.remark}")
-            if news.corrected:  # One person's face must be neither the context nor the reference of another's.
-                yield stream.close()
-                stream, median = Stream(model.network, prepare), MedianFace()
-            median.add(crop)
-            yield stream.push([(frame, crop.time_s, crop.jpeg)])
-        yield stream.close()
-
-    first = Stream(model.network, prepare)
-    return first.lag_s, run(first)
+    assert model.card.crop_size
+    stream, median = Stream(model.network, prepare), MedianFace()
+    for frame, (crop, news) in enumerate(Cropper(model.card.crop_size, face).follow(address)):
+        if news.remark:
+            warn(f"At {crop.time_s:.2f} s: {news.remark}")
+        if news.corrected:  # One person's face must be neither the context nor the reference of another's.
+            yield stream.close()
+            stream, median = Stream(model.network, prepare), MedianFace()
+        median.add(crop)
+        yield stream.push([(frame, crop.time_s, crop.jpeg)])
+    yield stream.close()

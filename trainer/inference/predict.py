@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wince.trainer.data.footage import Footage
+from wince.trainer.data.timeline import Footage
 from wince.trainer.inference.episodes import Episode, find_episodes
 from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.scoring import Scorer

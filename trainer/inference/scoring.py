@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 
 from wince.shards.store.decoders import DECODERS, Decoder
-from wince.trainer.data.footage import Footage
-from wince.trainer.data.timeline import Timeline
-from wince.trainer.models.faces.channels import view
+from wince.trainer.data.timeline import Footage, Timeline
+from wince.trainer.models.faces import view
 from wince.trainer.models.network import Network
 
 CPU_PIXELS, GPU_PIXELS = 16 * 224 * 224, 128 * 224 * 224
@@ -20,7 +19,7 @@ class Scorer:
     def __init__(self, network: Network, decoder: str = "opencv") -> None:
         self.network, self.device = network, next(network.parameters()).device
         self.decoder: Decoder | None = None
-        self.chunk = -(-network.backbone.chunk // network.stride) * network.stride
+        self.chunk = network.whole(network.backbone.chunk)
         if not network.card.units:
             pixels = CPU_PIXELS if self.device.type == "cpu" else GPU_PIXELS
             self.piece = min(256, -(-pixels // network.size**2))
@@ -30,21 +29,22 @@ class Scorer:
         assert self.decoder
         return view(self.decoder(jpegs), self.network.size)
 
-    def chunks(self, steps: int, start: int, stop: int) -> Iterator[tuple[np.ndarray, slice]]:
-        """For steps `start` to `stop` of `steps`: the steps to feed, and which outputs to keep."""
-        (before, after), stride, hop = self.network.reach, self.network.stride, self.network.hop
-        padded = -(-steps // stride) * stride
-        for first in range(start - start % stride, stop, self.chunk):
+    def chunks(self, ticks: int, start: int, stop: int) -> Iterator[tuple[np.ndarray, slice]]:
+        """For ticks `start` to `stop` of `ticks`: the ticks to feed, and which outputs to keep."""
+        network = self.network
+        for first in range(start - start % network.stride, stop, self.chunk):
             last = min(first + self.chunk, stop)
-            low, high = max(0, first - before), min(padded, -(-last // stride) * stride + after)
-            fed = np.arange(low + hop // 2, high, hop).clip(max=steps - 1)
-            yield fed, slice(max(first, start) - low, last - low)
+            low, high = network.first_needed(first), min(ticks, network.whole(last) + network.reach[1])
+            yield low + network.picks(high - low).numpy(), slice(max(first, start) - low, last - low)
+
+    def face_inputs(self, jpegs: list[bytes], reference: bytes) -> Tensor:
+        faces = self.faces([*jpegs, reference])
+        return self.network.prepare(faces[None, :-1], faces[-1:])
 
     def inputs(self, footage: Footage, frames: np.ndarray) -> Tensor:
-        if self.decoder is None:
-            return self.network.prepare(torch.tensor(footage.rows(frames)).to(self.device)[None], None)
-        faces = self.faces([*footage.read(frames), footage.index.reference.tobytes()])
-        return self.network.prepare(faces[None, :-1], faces[-1:])
+        if self.decoder:
+            return self.face_inputs(footage.read(frames), footage.index.reference.tobytes())
+        return self.network.prepare(torch.tensor(footage.rows(frames)).to(self.device)[None], None)
 
     def _features(self, footage: Footage, frames: np.ndarray) -> Tensor:
         backbone = self.network.backbone
@@ -55,14 +55,14 @@ class Scorer:
 
     @torch.no_grad()
     def levels(self, footage: Footage, timeline: Timeline, start: int = 0, stop: int | None = None) -> np.ndarray:
-        """One unclipped level per step; NaN where the face was not seen."""
+        """One unclipped level per tick; NaN where the face was not seen."""
         self.network.eval()
-        steps, seen = len(timeline.seen), timeline.seen[start:stop]
+        ticks, seen = len(timeline.seen), timeline.seen[start:stop]
         if not seen.any():
             return np.full(len(seen), np.nan, np.float32)
         parts = [
             self.network.levels_of(self._features(footage, timeline.frame_of_tick[fed]))[0, keep].cpu().numpy()
-            for fed, keep in self.chunks(steps, start, start + len(seen))
+            for fed, keep in self.chunks(ticks, start, start + len(seen))
         ]
         return np.where(seen, np.concatenate(parts), np.nan)
 

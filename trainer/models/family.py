@@ -1,4 +1,4 @@
-"""A model family: its `model.*` settings as typed fields, and what wince asks of it as methods.
+"""A model family: its `model.*` settings as typed fields, what wince asks of it as methods, and its card.
 
 Torch is imported only to build a network, so that settings are checked, and faces found, without waiting for it.
 """
@@ -7,10 +7,12 @@ from abc import abstractmethod
 from inspect import get_annotations
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SerializeAsAny
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SerializeAsAny, field_serializer
 
-from wince.shards.recordings.recording import Frozen
+from wince.shards.recordings.recording import Frozen, Scale
+from wince.shards.tables.units import Units
 from wince.trainer.models import FAMILIES
+from wince.trainer.objectives.levels import Levels
 
 
 class Family(Frozen, allow_inf_nan=False):
@@ -63,7 +65,7 @@ class FaceFamily(Family):
     hop: PositiveInt = 1
 
     def front(self, fps: float, columns: tuple[str, ...]) -> Any:
-        from wince.trainer.models.faces.channels import ContrastInput, RgbInput
+        from wince.trainer.models.faces import ContrastInput, RgbInput
 
         return ContrastInput(self.size) if self.input == "contrast" else RgbInput()
 
@@ -107,3 +109,36 @@ def switched(model: Family, kind: object) -> dict[str, Any]:
 def built_in_keys() -> set[str]:
     """A file may hold these for any family, as every config.yaml of version 1 does."""
     return {f"model.{name}" for kind in FAMILIES.own for name in FAMILIES.load(kind, Family).model_fields}
+
+
+class Card(Frozen):
+    """What is stored with the weights, so that a model sees new video as it saw its training data.
+
+    It holds only what inference needs, so that no change to training's settings can break a stored model.
+    """
+
+    version: int = 2
+    model: AnyFamily
+    objective: str
+    """It says how a head's outputs are read."""
+    head: str
+    """The name of the head that scores."""
+    fps: PositiveFloat
+    clip_scores: bool
+    label: str
+    scale: Scale
+    top: float
+    """The score, on the user's scale, that the model's level 5 stands for."""
+    zero: float = 0
+    """And its level 0."""
+    crop_size: int | None
+    units: Units | None
+    face_pipeline: int = 1
+
+    @field_serializer("model")
+    def _for_inference(self, model: Family) -> dict[str, Any]:
+        return model.model_dump(mode="json", exclude=model.training_only)
+
+    @property
+    def levels(self) -> Levels:
+        return Levels(zero=self.zero, top=self.top, low=self.scale.low)

@@ -1,12 +1,12 @@
 """Any family's backbone under the head that scores, giving one output per tick."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wince.shards.plumbing.errors import InputError
 from wince.trainer.models.backbone import Backbone
-from wince.trainer.models.card import Card
-from wince.trainer.models.family import FaceFamily
+from wince.trainer.models.family import Card, FaceFamily
 from wince.trainer.objectives import OBJECTIVES
 from wince.trainer.objectives.base import Objective
 
@@ -43,6 +43,18 @@ class Network(nn.Module):
             return self.backbone.reach[0] + self.front.reach[0], self.backbone.reach[1] + self.front.reach[1]
         before, after = ((-(-inputs // self.backbone.stride) + 1) * self.stride for inputs in self.backbone.reach)
         return before, after
+
+    def whole(self, ticks: int) -> int:
+        """Rounded up to whole strides. ONNX rounds a negative quotient the other way, so none is used."""
+        return (ticks + self.stride - 1) // self.stride * self.stride
+
+    def first_needed(self, tick: int) -> int:
+        """Where a chunk must start to score this tick as one pass over the recording would."""
+        return max(0, tick - tick % self.stride - self.reach[0])
+
+    def picks(self, ticks: int) -> Tensor:
+        """The ticks that are read of a chunk: the middle one of each hop. The last repeats to fill a stride."""
+        return (torch.arange(self.whole(ticks) // self.hop) * self.hop + self.hop // 2).clamp(max=ticks - 1)
 
     def per_tick(self, head: nn.Module, features_BTC: Tensor) -> Tensor:
         x_BTK = self.card.model.gain * head(features_BTC)

@@ -5,9 +5,9 @@ from wince.shards.plumbing.plugins import Plugins
 OBJECTIVES = Plugins(
     "wince.objectives",
     {
-        "mse": f"{__name__}.regression:MeanSquare",
-        "huber": f"{__name__}.regression:Huber",
-        "ccc": f"{__name__}.regression:Concordance",
+        "mse": f"{__name__}.base:MeanSquare",
+        "huber": f"{__name__}.base:Huber",
+        "ccc": f"{__name__}.base:Concordance",
         "ordinal": f"{__name__}.ordinal:Ordinal",
     },
 )

@@ -10,14 +10,13 @@ from typing import Any
 
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
-from wince.shards.store.format import ShardSet
 from wince.shards.plumbing.receipts import Receipts
+from wince.shards.store.format import ShardSet
 from wince.shards.tables.sheets import read_text
+from wince.trainer.config import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
 from wince.trainer.config.settings import flatten, load_config
 from wince.trainer.data.job import Job
 from wince.trainer.scores.metrics import Scores
-from wince.trainer.config.names import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
-from wince.trainer.config.scenarios import SCENARIOS
 
 VERSION = 2
 MOST_DIFFERENCES = 8
@@ -49,12 +48,8 @@ class RunFolder:
 
     def begin(self, job: Job) -> None:
         """Start the folder, or make sure that it was started for this very job."""
-        uses_source = job.source and SCENARIOS[job.config.scenario].source
-        data = {"target": job.target} | ({"source": job.source} if job.source and uses_source else {})
-        record = {
-            "subjects": job.fold.model_dump(),
-            "data": {role: fingerprint(folder) for role, folder in data.items()},
-        }
+        data = {role: fingerprint(folder) for role, folder in job.shard_folders.items()}
+        record = {"subjects": job.fold.model_dump(), "data": data}
         if (self.path / RECORD).is_file():
             stored = self.read(RECORD)
             was = load_config(str(self.path / CONFIG)).flat() | flatten({key: stored.get(key) for key in record})

@@ -10,10 +10,9 @@ import safetensors
 
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
-from wince.trainer.config.names import MODEL
+from wince.trainer.config import MODEL
 from wince.trainer.models import FAMILIES
-from wince.trainer.models.card import Card
-from wince.trainer.models.family import Family
+from wince.trainer.models.family import Card, Family
 
 if TYPE_CHECKING:
     from wince.trainer.models.network import Network

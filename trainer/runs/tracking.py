@@ -22,9 +22,8 @@ from typing import Any
 from filelock import FileLock
 
 from wince.shards.plumbing import files
+from wince.trainer.config import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT, turn_off_telemetry
 from wince.trainer.config.settings import flatten, load_config
-from wince.trainer.config.names import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
-from wince.trainer.config.privacy import turn_off_telemetry
 from wince.trainer.runs.folder import RunFolder
 
 ARTIFACTS = (CONFIG, METRICS_FILE, PREDICTIONS, BAGS, REPORT, MODEL)
@@ -194,14 +193,9 @@ class Tracker:
     """Keeps one run in MLflow while it trains."""
 
     def __init__(self, folder: RunFolder) -> None:
-        self.folder, self.store, self.status = folder, Store(folder.path), "FINISHED" if folder.finished else "RUNNING"
-        self.mirrors: list[RunMirror] = []
-        self.uploader = Uploader(self.store, self._send, self.mirrors.clear)
-
-    def _send(self) -> None:
-        if not self.mirrors:
-            self.mirrors.append(RunMirror(self.store, self.folder, self.folder.path.absolute().name))
-        self.mirrors[0].sync(self.status)
+        store, self.status = Store(folder.path), "FINISHED" if folder.finished else "RUNNING"
+        mirror = cache(lambda: RunMirror(store, folder, folder.path.absolute().name))
+        self.uploader = Uploader(store, lambda: mirror().sync(self.status), mirror.cache_clear)
 
     def close(self, status: str) -> str:
         self.status = status

@@ -13,7 +13,7 @@ import pandas as pd
 from wince.shards.plumbing.csv_out import from_text, write_csv
 from wince.shards.plumbing.errors import MOST_PROBLEMS_SHOWN, InputError, raise_all
 from wince.shards.tables.sheets import Row, read_sheets
-from wince.trainer.config.names import BAGS, PREDICTIONS
+from wince.trainer.config import BAGS, PREDICTIONS
 from wince.trainer.scores.metrics import METRICS, agreement
 
 FRAME_COLUMNS = ("subject", "video", "frame", "time", "truth", "prediction")

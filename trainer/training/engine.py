@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wince.trainer.config.privacy import turn_off_telemetry
+from wince.trainer.config import turn_off_telemetry
 from wince.trainer.config.settings import Config, Optimizer
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.training.muon import Muon

@@ -1,29 +1,18 @@
 """The three heads of the WSDA paper's Figure 1. Two of them serve only training."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
-from wince.trainer.config.scenarios import SCENARIOS
-from wince.trainer.config.settings import Config
-from wince.trainer.models.card import Card
+from wince.trainer.config.settings import SCENARIOS, Config
+from wince.trainer.models.family import Card
 from wince.trainer.models.network import Network
 
 DISCRIMINATOR_WIDTH = 128
 
 
-class ReverseGradient(torch.autograd.Function):
+def reverse_gradient(x: Tensor, strength: float) -> Tensor:
     """The identity forward, -lambda backward: what puts the minus sign in equation 6 but not in 9."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, strength: float) -> Tensor:
-        ctx.strength = strength
-        return x.view_as(x)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return -ctx.strength * grad, None
+    return x.detach() - strength * (x - x.detach())
 
 
 class TrainingNetwork(Network):
@@ -47,6 +36,6 @@ class TrainingNetwork(Network):
             dropped = self.dropout(features_BTC)
             outputs = {name: self.per_tick(head, dropped) for name, head in self.heads.items()}
             if self.scenario.adversarial and self.training:
-                clip_B1C = ReverseGradient.apply(features_BTC.mean(dim=1, keepdim=True), reversal)
+                clip_B1C = reverse_gradient(features_BTC.mean(dim=1, keepdim=True), reversal)
                 outputs["domain"] = self.discriminator(clip_B1C)
         return outputs

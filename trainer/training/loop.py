@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from wince.shards.plumbing.errors import InputError
-from wince.trainer.data.feed import FaceFeed, Feed, UnitFeed
-from wince.trainer.data.footage import Footage
+from wince.trainer.data.feed import FaceFeed, UnitFeed
 from wince.trainer.data.job import TrainingData
 from wince.trainer.data.sampling import Draw, Peak, Sampler, Span, Window
 from wince.trainer.data.series import Series
+from wince.trainer.data.timeline import Footage
+from wince.trainer.inference.episodes import runs_of
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.runs.checkpoints import Checkpoint, Progress
@@ -25,7 +26,6 @@ from wince.trainer.scores.metrics import Scores, agreement
 from wince.trainer.training.engine import Engine
 from wince.trainer.training.heads import TrainingNetwork
 from wince.trainer.training.losses import l1_penalty, losses
-from wince.trainer.training.schedules import lambda_at, rate_at
 
 LOG_STEPS = 10
 Log = Callable[[int, Scores], None]
@@ -46,7 +46,7 @@ class Trainer:
             network.backbone.load_state_dict(ranks.first(network.backbone.state_dict))
         self.engine = Engine(network, config, ranks)
         self.sampler, self.scorer = Sampler(data, network.stride), Scorer(network, config.decoder)
-        self.feed: Feed
+        self.feed: FaceFeed | UnitFeed
         if self.scorer.decoder:
             self.feed = FaceFeed(network, self.scorer.decoder, config.augment)
         else:
@@ -115,8 +115,8 @@ class Trainer:
 
     def _schedules(self, step: int) -> dict[str, float]:
         config = self.config
-        strength = lambda_at(config.reversal, step / config.steps) if self.network.scenario.adversarial else 0
-        return {"lambda": strength, "lr": rate_at(config.optimizer, step, config.steps)}
+        strength = config.reversal.at(step / config.steps) if self.network.scenario.adversarial else 0
+        return {"lambda": strength, "lr": config.optimizer.rate_at(step, config.steps)}
 
     def _find_peaks(self, draws: Iterable[Draw]) -> dict[Window, Peak]:
         """Where the model, as it is now, finds each bag worst. Each recording is scored once."""
@@ -126,12 +126,14 @@ class Trainer:
 
         def search(owner: int) -> dict[Window, Peak]:
             series, peaks = pool.series[owner], {}
-            levels = np.full(len(series), np.nan)
-            for start, end in _merged(pool.bounds(window)[:2] for window in wanted[owner]):
+            levels, needed = np.full(len(series), np.nan), np.zeros(len(series), bool)
+            for window in wanted[owner]:
+                needed[slice(*pool.bounds(window)[:2])] = True
+            for start, end in runs_of(needed).tolist():
                 levels[start:end] = self.scorer.levels(Footage.of(series.shard), series.timeline, start, end)
             for window in wanted[owner]:
-                (start, end, _), eligible = pool.bounds(window), np.flatnonzero(pool.eligible(window))
-                tick = start + int(eligible[levels[start:end][eligible].argmax()])
+                eligible = pool.eligible(window)
+                tick = int(eligible[levels[eligible].argmax()])
                 peaks[window] = Peak(tick, float(levels[tick]))
             return peaks
 
@@ -156,13 +158,3 @@ class Trainer:
             progress.best_step = progress.step
             self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
         return {f"validation/{name}": value for name, value in scores.items()}
-
-
-def _merged(intervals: Iterable[tuple[int, int]]) -> list[list[int]]:
-    merged: list[list[int]] = []
-    for start, end in sorted(intervals):
-        if merged and start <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], end)
-        else:
-            merged.append([start, end])
-    return merged

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024) for convolution filters, with AdamW for the rest. Torch's own takes only matrices."""
+"""Muon (Jordan et al., 2024) for convolution filters, with AdamW for the rest. torch.optim.Muon takes only matrices."""
 
 from collections import defaultdict
 from typing import Any

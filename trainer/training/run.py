@@ -8,10 +8,10 @@ from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import Shard, ShardSet, pipeline_remark
-from wince.trainer.config.names import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
-from wince.trainer.config.scenarios import SCENARIOS
-from wince.trainer.data.footage import Footage
+from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
+from wince.trainer.config.settings import SCENARIOS
 from wince.trainer.data.job import Job, TrainingData, load_data
+from wince.trainer.data.timeline import Footage
 from wince.trainer.explain.attribution import rank_features
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.reports.report import render_report

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from wince.shards.plumbing.errors import InputError, raise_all
 from wince.shards.store.format import ShardSet
-from wince.trainer.config.scenarios import SCENARIOS
-from wince.trainer.config.settings import Config
+from wince.trainer.config.settings import SCENARIOS, Config
 from wince.trainer.data.labels import LabelReader
-from wince.trainer.models.card import Card
-from wince.trainer.models.family import UnitFamily
+from wince.trainer.models.family import Card, UnitFamily
 
 
 def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:

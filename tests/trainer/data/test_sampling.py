@@ -10,10 +10,10 @@ from tests.conftest import fit
 from tests.makers import takes, write_shards
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet
-from wince.trainer.data.bags import Bags
 from wince.trainer.data.folds import make_fold, split
 from wince.trainer.data.job import load_data
 from wince.trainer.data.sampling import Peak, Sampler
+from wince.trainer.data.series import Bags
 from wince.trainer.data.timeline import Timeline
 
 TRUTH = st.lists(st.integers(0, 5), min_size=1, max_size=60).map(lambda levels: np.array(levels, float))

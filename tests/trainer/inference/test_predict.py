@@ -18,8 +18,7 @@ from wince.shards.corpora.drawn import Person
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet
 from wince.shards.video.frames import read_frames
-from wince.trainer.data.footage import Footage
-from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.explain.faces import grad_cam
 from wince.trainer.inference.export import Standalone
 from wince.trainer.inference.scoring import Scorer

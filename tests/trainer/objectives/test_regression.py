@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wince.trainer.objectives import OBJECTIVES
+from wince.trainer.objectives.base import Objective
 
 SEEDS = st.integers(0, 2**32)
 
@@ -14,7 +15,7 @@ SEEDS = st.integers(0, 2**32)
 def pooled(levels, inside, temperature):
     """Each bag's pooled level, and the share of its gradient that each step gets."""
     levels = torch.tensor(np.array(levels, float), requires_grad=True)
-    found = OBJECTIVES["mse"].pool(levels[..., None], torch.tensor(np.array(inside, bool)), temperature)[:, 0]
+    found = OBJECTIVES.load("mse", Objective)().pool(levels[..., None], torch.tensor(np.array(inside, bool)), temperature)[:, 0]
     return found.detach().numpy(), torch.autograd.grad(found.sum(), levels)[0].numpy()
 
 
@@ -22,7 +23,7 @@ def loss(kind, outputs, labels, weights=None):
     """The loss, and its slope at each output."""
     outputs, labels = (torch.tensor(np.array(values, float)) for values in (outputs, labels))
     weights = torch.full_like(labels, 1 / len(labels)) if weights is None else torch.tensor(np.array(weights, float))
-    found = OBJECTIVES[kind].compare(outputs.requires_grad_()[:, None], labels, weights)
+    found = OBJECTIVES.load(kind, Objective)().compare(outputs.requires_grad_()[:, None], labels, weights)
     return found.item(), torch.autograd.grad(found, outputs)[0].numpy()
 
 

@@ -17,10 +17,10 @@ from tests.makers import takes, write_shards
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.recording import Scale
 from wince.shards.store.format import LABELS, MANIFEST, ShardSet
-from wince.trainer.data.bags import Bags
-from wince.trainer.data.footage import Footage
 from wince.trainer.data.job import load_data
 from wince.trainer.data.sampling import Peak, Sampler
+from wince.trainer.data.series import Bags
+from wince.trainer.data.timeline import Footage
 from wince.trainer.objectives.levels import Levels
 from wince.trainer.parallel.ranks import join
 from wince.trainer.reports.charts import limits_of

@@ -14,8 +14,8 @@ from tests.scenes import film
 from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import load_config
 from wince.trainer.data.folds import make_fold
-from wince.trainer.data.footage import Footage
 from wince.trainer.data.job import Job
+from wince.trainer.data.timeline import Footage
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.runs.model_file import load_model
 

@@ -15,7 +15,7 @@ from tests.makers import takes, write_shards
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import TAR, ShardSet
-from wince.trainer.config.scenarios import SCENARIOS
+from wince.trainer.config.settings import SCENARIOS
 from wince.trainer.parallel.ranks import join
 from wince.trainer.runs.folder import RunFolder
 from wince.trainer.runs.tracking import Store

@@ -11,14 +11,13 @@ from tests.plain_i3d import PlainWsda, as_tuned
 from wince.shards.plumbing.errors import InputError
 from wince.trainer.config.settings import Augment, Lambda, Optimizer, load_config
 from wince.trainer.data.augment import augment
-from wince.trainer.data.bags import Bags
 from wince.trainer.data.job import load_data
 from wince.trainer.data.sampling import Peak
+from wince.trainer.data.series import Bags
 from wince.trainer.objectives.ordinal import Ordinal
 from wince.trainer.parallel.ranks import join
 from wince.trainer.training.loop import Trainer
 from wince.trainer.training.losses import losses
-from wince.trainer.training.schedules import lambda_at, rate_at
 
 PAPER = ["model.weights=random", "model.dropout=0", "model.hop=1", "model.blocks=3", "augment.hold=0", "steps=10"]
 
@@ -114,14 +113,14 @@ def test_blending_changes_the_person_and_keeps_the_expression():
 
 
 def test_schedules_follow_the_paper():
-    assert lambda_at(Lambda(), 0.3) == pytest.approx(2 / (1 + math.exp(-3)) - 1)
-    assert [lambda_at(Lambda(shape="linear", steepness=2, ceiling=0.5, delay=0.5), p) for p in (0.4, 0.75, 1)] == [
+    assert Lambda().at(0.3) == pytest.approx(2 / (1 + math.exp(-3)) - 1)
+    assert [Lambda(shape="linear", steepness=2, ceiling=0.5, delay=0.5).at(p) for p in (0.4, 0.75, 1)] == [
         0,
         0.25,
         0.5,
     ]
     stairs = Optimizer(lr=1, schedule="stairs")
-    assert [rate_at(stairs, epoch, 50) for epoch in (19, 20, 24, 25)] == pytest.approx([1, 0.9, 0.9, 0.81])
+    assert [stairs.rate_at(epoch, 50) for epoch in (19, 20, 24, 25)] == pytest.approx([1, 0.9, 0.9, 0.81])
 
 
 def test_an_ordinal_bag_averages_the_steps_at_its_highest_level():

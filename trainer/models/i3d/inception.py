@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from wince.trainer.models.backbone import Backbone
-from wince.trainer.models.i3d.layers import Mixed, Pool, Unit, same_padding
-from wince.trainer.models.i3d.pieces import in_pieces
+from wince.trainer.models.i3d.layers import Mixed, Pool, Unit, in_pieces, same_padding
 
 # Per block: 1x1; 1x1 then 3x3; 1x1 then 3x3; pool then 1x1.
 BLOCKS = {

@@ -6,16 +6,17 @@ the convolutions whenever its statistics are fixed. Weights stay contiguous, sin
 channels-last ones.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wince.trainer.models.i3d.norm import BatchNorm
-from wince.trainer.models.i3d.pieces import Context
 
 Triple = tuple[int, int, int]
+Context = tuple[int, int]
+"""How many of a piece's first and last steps belong to its neighbours. They stand in for padding."""
 
 
 def same_padding(length: int, kernel: int, stride: int) -> tuple[int, int]:
@@ -105,3 +106,29 @@ class Mixed(nn.Module):
         if any(context):
             b0 = b0[:, :, context[0] : x.shape[2] - context[1]]
         return torch.cat([b0, self.b1b(b1, context), self.b2b(b2, context), self.b3b(self.pool(x, context))], dim=1)
+
+
+def in_pieces(
+    layer: Callable[[Tensor, Context], Tensor], pieces: Iterable[Tensor], reach: Context, stride: int, least: int
+) -> Iterator[Tensor]:
+    """Pass a clip through a layer piece by piece along axis 2, with the result of a single pass.
+
+    The layer waits for `least` new steps, and for its `reach` after them. Overlapping whole networks instead would
+    compute their whole receptive field twice.
+    """
+    (before, after), held, context = reach, list[Tensor](), 0
+    for piece in pieces:
+        held.append(piece)
+        new = (sum(part.shape[2] for part in held) - context - after) // stride * stride
+        if new >= max(least, before):
+            x, end = _joined(held), context + new
+            held = [x[:, :, end - before :].clone()] if x.shape[2] > end - before else []
+            yield layer(x[:, :, : end + after], (context, after))
+            context = before
+    if sum(part.shape[2] for part in held) > context:
+        yield layer(_joined(held), (context, 0))
+
+
+def _joined(pieces: list[Tensor]) -> Tensor:
+    """Channels stay last."""
+    return pieces[0] if len(pieces) == 1 else torch.cat([x.movedim(1, -1) for x in pieces], dim=1).movedim(-1, 1)

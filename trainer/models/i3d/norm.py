@@ -1,4 +1,4 @@
-"""BatchNorm over the whole batch, however it is split among ranks. Torch's SyncBatchNorm needs a GPU."""
+"""BatchNorm over the whole batch, however it is split among ranks. Torch's SyncBatchNorm refuses CPU tensors."""
 
 from typing import Any
 

@@ -1,6 +1,5 @@
 """Start the I3D from GoogLeNet's ImageNet weights or from the public I3D checkpoint."""
 
-import pickle
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -54,16 +53,7 @@ def _read(weights: str) -> Mapping[str, Tensor]:
         return dict(torch.load(weights, map_location="cpu", weights_only=True))
     except OSError as error:
         raise InputError(f"{GOOGLENET_URL if weights == 'imagenet' else weights}: {error}. {REMEDY}") from None
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        TypeError,
-        ValueError,
-        KeyError,
-        IndexError,
-        safetensors.SafetensorError,
-    ):
+    except Exception:  # On bytes that are not its own, an unpickler raises errors of nearly any kind.
         raise InputError(f"{weights}: not a file of plain tensors. {REMEDY}") from None
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from wince.trainer.models.faces.alignment import Alignment
+from wince.trainer.models.faces import Alignment
 
 TURN = np.radians(5)
 # Homographies, in half-widths of the face.

@@ -1,1 +1,0 @@
-"""From face crops and a reference face to the channels that a backbone reads."""
