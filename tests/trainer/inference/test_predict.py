@@ -16,6 +16,7 @@ from tests.makers import encode, takes, write_shards
 from tests.scenes import room
 from wince.shards.corpora.drawn import Person
 from wince.shards.plumbing.errors import InputError
+from wince.shards.store.crops import Cropper
 from wince.shards.store.format import ShardSet
 from wince.shards.video.frames import read_frames
 from wince.trainer.data.timeline import Footage, Timeline
@@ -164,6 +165,19 @@ def test_a_stream_corrects_its_choice_and_then_scores_like_the_file(face_run, or
     np.testing.assert_allclose(scores[110:], whole.score[110:], atol=1e-4)
 
 
+def test_the_resting_clip_is_tracked_once_for_all_inputs(face_run, images, tmp_path, monkeypatch):
+    store, (rest, *visits) = Cropper.store, [encode(tmp_path / f"{name}.mp4", images[:5]) for name in "rabc"]
+
+    def noted(cropper, media, *others):
+        with (tmp_path / "tracked").open("a") as log:  # Workers are processes of their own.
+            log.write(media.stem)
+        return store(cropper, media, *others)
+
+    monkeypatch.setattr(Cropper, "store", noted)
+    wince("predict", face_run, *visits, "--reference", rest, "--out", tmp_path / "out")
+    assert sorted((tmp_path / "tracked").read_text()) == [*"abcr"]
+
+
 def test_times_are_the_players_and_spoiled_frames_are_said(face_run, images, tmp_path):
     late = encode(tmp_path / "late.mkv", images, 1.2 + np.arange(FRAMES) / 25, sound_s=4)
     prediction = api.load(face_run).predict(late)
@@ -187,7 +201,7 @@ def test_a_folder_of_videos_stands_for_them_and_not_for_its_thumbnail(face_run, 
         api.load(face_run).predict(tmp_path / "ward")
 
 
-def test_explain_draws_where_the_model_looked(face_run, original, tmp_path):
+def test_explain_writes_its_picture(face_run, original, tmp_path):
     wince("explain", face_run, original, "--out", tmp_path)
     assert cv2.imread(str(tmp_path / "visit.explained.gradcam.png")).std() > 20
 

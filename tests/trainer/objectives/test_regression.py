@@ -15,7 +15,9 @@ SEEDS = st.integers(0, 2**32)
 def pooled(levels, inside, temperature):
     """Each bag's pooled level, and the share of its gradient that each step gets."""
     levels = torch.tensor(np.array(levels, float), requires_grad=True)
-    found = OBJECTIVES.load("mse", Objective)().pool(levels[..., None], torch.tensor(np.array(inside, bool)), temperature)[:, 0]
+    found = OBJECTIVES.load("mse", Objective)().pool(
+        levels[..., None], torch.tensor(np.array(inside, bool)), temperature
+    )[:, 0]
     return found.detach().numpy(), torch.autograd.grad(found.sum(), levels)[0].numpy()
 
 
