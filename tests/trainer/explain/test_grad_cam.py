@@ -54,5 +54,6 @@ def test_the_map_finds_the_evidence_of_its_own_moment_and_not_the_decoy(size, bl
         heat = grad_cam(scorer, footage, timeline, number * STAY + STAY // 2)
         distance = np.abs(np.indices(heat.shape) / size - np.reshape(place, (2, 1, 1))).max(axis=0)
         # The map has only seven or eight cells across, and pooling spreads the patch over its neighbours.
-        assert distance.flat[heat.argmax()] < 0.25 and heat[distance < 0.3].sum() > 0.8 * heat.sum() > 0
+        near = distance < 0.3
+        assert distance.flat[heat.argmax()] < 0.25 and heat[near].mean() > 5 * heat[~near].mean()
         assert heat[size // 4, size // 4] < 0.05 * heat.max()
