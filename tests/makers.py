@@ -77,7 +77,7 @@ def write_shards(out, recordings):
         stem = stem_of(name)
         with (out / f"{stem}{TAR}").open("wb") as file:
             index = write_crops(file, stem, take.crops(), stored_side(SIZE))
-        (out / f"{stem}{INDEX}").write_bytes(safetensors.numpy.save(index.arrays()))
+        (out / f"{stem}{INDEX}").write_bytes(safetensors.numpy.save(vars(index)))
         (out / f"{stem}{LABELS}").write_bytes(LABEL_FILE.dump_json({"score": take.label()}))
         entries.append(
             Entry(

@@ -101,11 +101,7 @@ class Study:
         plain = re.fullmatch(r"[\w-]{1,60}", fold_name, re.ASCII)
         out = self.out / row / (fold_name if plain else stem_of(fold_name)) / f"seed-{config.seed}"
         job = Job(config=config, target=self.target, source=self.source, fold=self.folds[fold_name], out=out)
-        search = Search(
-            row=row, fold_name=fold_name, job=job, space=self.space, count=self.trials, halving=self.halving
-        )
-        search.load()
-        return search
+        return Search(row=row, fold_name=fold_name, job=job, space=self.space, count=self.trials, halving=self.halving)
 
 
 def make_folds(

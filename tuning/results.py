@@ -88,25 +88,17 @@ class Results:
             cells: list[object] = ["missing", *[""] * (3 + len(keys))]
             if winner := search.winner:
                 flat, scores = search.job_of(winner).config.flat(), self.scores[search]
-                cells = [
-                    winner.number,
-                    shown(scores["validation_ccc"]),
-                    scores["best_step"],
-                    sum(t.steps for t in search.trials),
-                ]
+                steps = sum(trial.steps for trial in search.trials)
+                cells = [winner.number, shown(scores["validation_ccc"]), scores["best_step"], steps]
                 cells += [float(f"{flat[key]:.3g}") if isinstance(flat[key], float) else str(flat[key]) for key in keys]
             rows.append([search.row, search.fold_name, search.job.config.seed, *cells])
-        return Table(
-            ("Row", "Fold", "Seed", "Trial", "Validation CCC", "Best step", "Steps in all trials", *keys), rows
-        )
+        header = ("Row", "Fold", "Seed", "Trial", "Validation CCC", "Best step", "Steps in all trials", *keys)
+        return Table(header, rows)
 
     def ranking(self) -> Table:
         """Action units by their attribution on training data, as the mean over the first row's runs."""
-        sizes = [
-            scores["attribution"]["units"]
-            for s, scores in self.scores.items()
-            if s.row == self.rows[0] and "attribution" in scores
-        ]
+        first = (scores for search, scores in self.scores.items() if search.row == self.rows[0])
+        sizes = [scores["attribution"]["units"] for scores in first if "attribution" in scores]
         means = pd.DataFrame(sizes).mean().sort_values(ascending=False)
         return Table(("Unit", "Mean absolute contribution"), [[unit, round(size, 4)] for unit, size in means.items()])
 

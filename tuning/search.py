@@ -7,7 +7,6 @@ Only the winner's last stage opens the test subject. What to do next follows fro
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -56,21 +55,16 @@ class Search:
     """Trials. With one there is no search, and `job.out` is the run's folder."""
     halving: bool = True
 
-    def load(self) -> None:
-        path, self.busy = self._state, set[int]()
+    def __post_init__(self) -> None:
+        out, self.busy = self.job.out, set[int]()
+        path = self._state = out / STATE if self.count > 1 else out.with_name(f"{out.name}.{STATE}")
         try:
             self.trials = TRIALS.validate_json(path.read_bytes()) if path.is_file() else []
         except ValidationError:
-            raise InputError(
-                f"{path}: damaged. Delete the folder {self.job.out} and this file, and run again."
-            ) from None
+            raise InputError(f"{path}: damaged. Delete the folder {out} and this file, and run again.") from None
         if not self.result:  # What failed may have been the machine, so a rerun tries once more.
             for trial in self.trials:
                 trial.error = ""
-
-    @property
-    def _state(self) -> Path:
-        return self.job.out / STATE if self.count > 1 else self.job.out.with_name(f"{self.job.out.name}.{STATE}")
 
     def job_of(self, trial: Trial) -> Job:
         out = self.job.out / f"trial-{trial.number:02d}" if self.count > 1 else self.job.out
@@ -130,11 +124,8 @@ class Search:
         number, config = len(self.trials), self.job.config
         given = first_trials(config, self.space) if self.count > 1 else [{}]
         history = [(self.job_of(trial).config, trial.scores[0]) for trial in self.trials if trial.scores]
-        params = (
-            given[number]
-            if number < len(given)
-            else suggest(self.space, history, (1000 * config.seed + number) % 2**32)
-        )
+        seed = (1000 * config.seed + number) % 2**32
+        params = given[number] if number < len(given) else suggest(self.space, history, seed)
         self.trials.append(Trial(number=number, params=params))
         self._save()
         return self.trials[-1]

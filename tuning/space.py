@@ -53,10 +53,10 @@ def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str]
                 f"--search {text}: validation scores cannot choose '{key}' in this scenario. Leave it out."
             )
         try:
-            space[key], samples = _parse(values, type(config.flat().get(key)) is int)
+            space[key] = _parse(values, type(config.flat().get(key)) is int)
         except (ValueError, yaml.YAMLError):
             raise InputError(f"--search {text}: write KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C.") from None
-        for sample in samples:
+        for sample in _ends(space[key]):
             config.changed({key: sample}, f"--search {text}")
     unread = [unread_keys(one) for one in corners(config, space)]
     space = {key: one for key, one in space.items() if key in taken or not all(key in idle for idle in unread)}
@@ -67,25 +67,18 @@ def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str]
 
 def corners(config: Config, space: Space) -> list[Config]:
     """The config, and the same with each choice or end of a range in turn."""
-    return [config] + [
-        config.changed({key: value})
-        for key, one in space.items()
-        for value in (
-            one.choices if isinstance(one, CategoricalDistribution) else (vars(one)["low"], vars(one)["high"])
-        )
-    ]
+    return [config] + [config.changed({key: value}) for key, one in space.items() for value in _ends(one)]
 
 
-def _parse(text: str, whole: bool) -> tuple[BaseDistribution, list[Any]]:
+def _ends(one: Any) -> Iterable[Any]:
+    return one.choices if isinstance(one, CategoricalDistribution) else (one.low, one.high)
+
+
+def _parse(text: str, whole: bool) -> BaseDistribution:
     if ":" not in text:
-        choices = yaml.safe_load(f"[{text}]")
-        return CategoricalDistribution(choices), choices
-    log, ends = text.startswith("log:"), text.removeprefix("log:").split(":")
-    if whole:
-        low, high = map(int, ends)
-        return IntDistribution(low, high, log=log), ends
-    lowest, highest = map(float, ends)
-    return FloatDistribution(lowest, highest, log=log), ends
+        return CategoricalDistribution(yaml.safe_load(f"[{text}]"))
+    log, (low, high) = text.startswith("log:"), text.removeprefix("log:").split(":")
+    return IntDistribution(int(low), int(high), log) if whole else FloatDistribution(float(low), float(high), log)
 
 
 def first_trials(config: Config, space: Space) -> list[Params]:
@@ -106,15 +99,13 @@ def first_trials(config: Config, space: Space) -> list[Params]:
 def suggest(space: Space, history: Iterable[tuple[Config, float]], seed: int) -> Params:
     """Optuna's next point. Its study is rebuilt from the scores each time, so there is nothing to pickle."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(
-        direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
-    )
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
     for config, score in history:
         flat = config.flat()
         inside = {key: one for key, one in space.items() if _holds(one, flat[key])}
-        study.add_trial(
-            optuna.trial.create_trial(params={key: flat[key] for key in inside}, distributions=inside, value=score)
-        )
+        params = {key: flat[key] for key in inside}
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=inside, value=score))
     return study.ask(space).params
 
 

@@ -3,6 +3,7 @@
 import time
 import uuid
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from wince.shards.plumbing import files
@@ -35,12 +36,9 @@ class StudyOutcome:
 def run_study(study: Study, resources: Resources, say: Say) -> StudyOutcome:
     def announce(stage: Stage) -> None:
         search, trial = stage.search, stage.trial
-        news = (
-            "scored" if stage.until is None else f"validation CCC {shown(trial.scores[-1] if trial.scores else None)}"
-        )
-        name = f"{search.row}, fold {search.fold_name}, seed {search.job.config.seed}" + f", trial {trial.number}" * (
-            search.count > 1
-        )
+        news = "scored" if stage.until is None else f"validation CCC {shown((trial.scores or [None])[-1])}"
+        name = f"{search.row}, fold {search.fold_name}, seed {search.job.config.seed}"
+        name += f", trial {trial.number}" * (search.count > 1)
         say(f"{name}: failed. {trial.error}" if trial.error else f"{name}: step {trial.steps}, {news}")
 
     with files.owning(study.out):
@@ -111,10 +109,7 @@ def dry_run(study: Study, resources: Resources, say: Say) -> None:
         say(f"{search.job.out.relative_to(study.out)}: {trials}{subjects}" + " (finished)" * (search not in waiting))
     runs = float(study.trials)
     if study.trials > 1 and study.halving:
-        starts = (0, *RUNGS[:-1])
-        runs = sum(
-            max(1, runs * KEEP**i) * (end - start) for i, (start, end) in enumerate(zip(starts, RUNGS, strict=True))
-        )
+        runs = sum(max(1, runs * KEEP**i) * (end - start) for i, (start, end) in enumerate(pairwise((0, *RUNGS))))
     count = len(waiting) * (1 + len(study.sizes) * (study.kind == "features"))
     steps = round(count * runs * study.config.steps)
     step_s, at_once = _time_a_step(searches[0], resources)

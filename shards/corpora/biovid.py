@@ -2,38 +2,20 @@
 
 from pathlib import Path
 
-from wince.shards.corpora.folders import find_folder, need_folder, read_series, videos_in
+from wince.shards.corpora.folders import find_folder, need_folder, read_series
 from wince.shards.plumbing.errors import InputError, raise_all
 from wince.shards.recordings.recording import Corpus, Label, Recording, Scale, ShardOptions
-from wince.shards.tables.sheets import read_table
+from wince.shards.tables.sheets import read_sheets
+from wince.shards.video.frames import videos_in
 
 CLIP_S = 5.5
 REACTION_S = 1.0
 """Part C lists when each heat began. Parts A and B cut their clips this much later, and so do we."""
-UNEXPRESSIVE = frozenset(
-    [
-        "082315_w_60",
-        "082414_m_64",
-        "082909_m_47",
-        "083009_w_42",
-        "083013_w_47",
-        "083109_m_60",
-        "083114_w_55",
-        "091914_m_46",
-        "092009_m_54",
-        "092014_m_56",
-        "092509_w_51",
-        "092714_m_64",
-        "100514_w_51",
-        "100914_m_39",
-        "101114_w_37",
-        "101209_w_61",
-        "101809_m_59",
-        "101916_m_40",
-        "111313_m_64",
-        "120614_w_61",
-    ]
-)
+UNEXPRESSIVE = {
+    "082315_w_60", "082414_m_64", "082909_m_47", "083009_w_42", "083013_w_47", "083109_m_60", "083114_w_55",
+    "091914_m_46", "092009_m_54", "092014_m_56", "092509_w_51", "092714_m_64", "100514_w_51", "100914_m_39",
+    "101114_w_37", "101209_w_61", "101809_m_59", "101916_m_40", "111313_m_64", "120614_w_61",
+}  # fmt: skip
 
 
 def read(root: Path, options: ShardOptions) -> Corpus:
@@ -52,7 +34,7 @@ def _read_clips(part: Path) -> list[Recording]:
     table = need_folder(part, "starting_point") / "samples.csv"
     videos = {video.stem: video for video in videos_in(need_folder(part, "video"))}
     recordings, problems = [], []
-    for row in read_table(table, ["subject_name", "class_id", "sample_name"])[1]:
+    for row in next(read_sheets(table, ["subject_name", "class_id", "sample_name"], {})).rows:
         name = row["sample_name"]
         if name not in videos:
             problems.append(f"{table}, line {row.line}: no video named {name}. Unpack the videos again.")

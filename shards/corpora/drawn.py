@@ -75,9 +75,8 @@ def pulses(rng: np.random.Generator, frames: int, count: int, half_width: float)
     """Flat-topped rises and falls between 0 and 1."""
     track = np.zeros(frames)
     for centre in rng.uniform(0.15, 0.85, count) * frames:
-        track = np.maximum(
-            track, rng.uniform(0.5, 1) * (2 - 2 * np.abs(np.arange(frames) - centre) / half_width).clip(0, 1)
-        )
+        pulse = (2 - 2 * np.abs(np.arange(frames) - centre) / half_width).clip(0, 1)
+        track = np.maximum(track, rng.uniform(0.5, 1) * pulse)
     return track
 
 

@@ -1,15 +1,12 @@
 """What the published data sets' readers share: finding folders however they were unpacked, and number files."""
 
-import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.files import visible
-from wince.shards.recordings.recording import VIDEO_SUFFIXES
-from wince.shards.tables.sheets import NUMBER, read_text
+from wince.shards.tables.sheets import NUMBER, delimiters_of, read_text
 
 DEPTH = 4
 
@@ -38,16 +35,12 @@ def subfolders(folder: Path) -> list[Path]:
     return [path for path in visible(folder) if path.is_dir()]
 
 
-def videos_in(folder: Path) -> Iterator[Path]:
-    return (path for path in visible(folder, "**/*") if path.suffix.lower() in VIDEO_SUFFIXES)
-
-
 def read_numbers(path: Path, skip: int = 0) -> np.ndarray:
     """The rows of numbers under any header, after `skip` columns of text. ARFF reads this way too."""
     rows: list[list[float]] = []
     for line, text in enumerate(read_text(path).splitlines(), start=1):
-        parts = re.split(r"[;\t]" if re.search(r"[;\t]", text) else ",", text.strip(" \t;,"))
-        cells = [cell.strip(" '\"") for cell in parts[skip:]]
+        text = text.strip(" \t;,")
+        cells = [cell.strip(" '\"") for cell in text.split(delimiters_of(text)[0])[skip:]]
         numbers = [float(cell.replace(",", ".")) for cell in cells if NUMBER.fullmatch(cell)]
         if cells and len(numbers) == len(cells) == len(rows[0] if rows else cells):
             rows.append(numbers)

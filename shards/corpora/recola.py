@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from wince.shards.corpora.folders import find_folder, need_folder, read_numbers, read_series, videos_in
+from wince.shards.corpora.folders import find_folder, need_folder, read_numbers, read_series
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.recording import Corpus, Label, Recording, Scale, ShardOptions
+from wince.shards.video.frames import videos_in
 
 DIMENSIONS = ("valence", "arousal")
 VIDEOS = ("RECOLA-Video-recordings", "recordings_video", "recordings")

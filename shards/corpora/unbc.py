@@ -5,8 +5,8 @@ from pathlib import Path
 
 from wince.shards.corpora.folders import find_folder, need_folder, subfolders
 from wince.shards.plumbing.errors import InputError, raise_all
-from wince.shards.plumbing.files import visible
 from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Recording, Scale, ShardOptions
+from wince.shards.tables.units import coded_files
 from wince.shards.video.frames import images_in
 
 RATINGS = {"vas": 10, "opr": 5, "aff": 15, "sen": 15}
@@ -37,10 +37,10 @@ def read(root: Path, options: ShardOptions) -> Corpus:
 
 def _read_pspi(folder: Path, scores: Path, options: ShardOptions) -> Label:
     if options.units:
-        names = sorted((path.name for path in visible(folder, "*_facs.txt")), key=lambda name: (len(name), name))
+        names = [path.name for path in coded_files(folder)]
     else:
         names = [f"{image.stem}_facs.txt" for image in images_in(folder)]
-    if orphans := sorted({path.name for path in visible(scores, "*_facs.txt")} - set(names)):
+    if orphans := sorted({path.name for path in coded_files(scores)} - set(names)):
         raise InputError(f"{scores / orphans[0]}: its frame is missing from {folder}. Unpack the archive again.")
     return Label(
         times_s=tuple(frame / (options.fps or IMAGE_FPS) for frame in range(len(names))),

@@ -147,7 +147,8 @@ def _screen(image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """The second stage: a closer look at each proposal."""
     if not len(boxes):
         return boxes
-    squares = _squared(boxes)
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(1, keepdims=True) / 2
+    squares = np.hstack([centres - halves, centres + halves])
     chances, shifts = mtcnn.run("rnet", np.stack([_pixels(image, square, 2 * WINDOW) for square in squares]))
     candidates = np.column_stack([squares, chances[:, 0, 0], shifts[:, 0, 0]])
     return _shifted(_apart(candidates[candidates[:, 4] > KEPT], 0.7))
@@ -163,13 +164,7 @@ def _shifted(candidates: np.ndarray) -> np.ndarray:
     return candidates[:, :4] + (candidates[:, 2:3] - candidates[:, :1]) * candidates[:, 5:]
 
 
-def _squared(boxes: np.ndarray) -> np.ndarray:
-    centre, half = (boxes[..., :2] + boxes[..., 2:]) / 2, (boxes[..., 2:] - boxes[..., :2]).max(-1, keepdims=True) / 2
-    return np.concatenate([centre - half, centre + half], axis=-1)
-
-
 def _pixels(image: np.ndarray, square: np.ndarray, side: int) -> np.ndarray:
     left, top, right, bottom = square
-    return cut(
-        image, np.array([[right - left, 0, (left + right) / 2], [0, bottom - top, (top + bottom) / 2], [0, 0, 1]]), side
-    )
+    pose = np.array([[right - left, 0, (left + right) / 2], [0, bottom - top, (top + bottom) / 2], [0, 0, 1]])
+    return cut(image, pose, side)

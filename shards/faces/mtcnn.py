@@ -1,7 +1,7 @@
 """MTCNN's three networks (Zhang et al., 2016), with facenet-pytorch's weights.
 
-They run in NumPy. That is as fast as torch on pictures this small, and importing torch and torchvision takes
-longer than following a face through half a minute of video.
+They run in NumPy, which is as fast as torch on pictures this small. `wince shard` then never imports torch and
+torchvision, which takes longer than following a face through half a minute of video.
 """
 
 import math

@@ -11,8 +11,8 @@ from wince.shards.faces.people import Cast, Person
 from wince.shards.faces.tracks import COARSE, Sighting, Tracker
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.boxes import area
-from wince.shards.recordings.choice import Presence, choose_person, photo_of, point_of
-from wince.shards.video.pictures import read_image
+from wince.shards.recordings.choice import choose_person, photo_of, point_of
+from wince.shards.video.pictures import decode_image
 
 LIKE_PHOTO, PHOTO_LEAD = 0.13, 1.2
 """The unlikeness up to which someone may be the person in a photo, and the lead needed over those beside them."""
@@ -53,7 +53,7 @@ class Search:
             return nearest if apart[nearest] < min(LIKE_PHOTO, rival / PHOTO_LEAD) else None
         if self.cast.point:
             return max((one for one in people if one.at_point), key=lambda one: one.at_point, default=None)
-        chosen = choose_person(self.face, [Presence(person.frames, person.box) for person in people])
+        chosen = choose_person(self.face, [person.frames for person in people], [person.box for person in people])
         return None if chosen is None else people[chosen]
 
 
@@ -104,7 +104,8 @@ def census(people: list[Person], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _looks_in(photo: Path) -> np.ndarray:
-    image = read_image(photo)
+    if (image := decode_image(photo)) is None:
+        raise InputError(f"{photo}: not a readable image. Copy it again.")
     faces: list[Detection] = []
     for quarters in range(4):
         faces += detect(image, COARSE * min(image.shape[:2]), quarters, [face.box for face in faces])

@@ -51,15 +51,12 @@ def sha256(content: Path | bytes | str) -> str:
 def owning(folder: Path, wait_s: float = 0) -> Iterator[None]:
     """Keep other jobs out of a folder. The system frees the lock when its holder dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
     try:
-        lock.acquire(timeout=wait_s)
+        held = FileLock(folder / ".lock").acquire(timeout=wait_s)
     except Timeout:
         raise InputError(f"{folder}: another job is using this folder. Wait, or choose another.") from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def visible(folder: Path, pattern: str = "*") -> list[Path]:

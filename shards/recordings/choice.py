@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +15,6 @@ AS_LONG = 0.85
 """Someone in view for this share of the longest stay is there about equally long."""
 GLIMPSE = 0.1
 """Someone in view for less than this share of the longest stay is never `largest`, `left` or `right`."""
-
-
-@dataclass(frozen=True)
-class Presence:
-    frames: int
-    box: np.ndarray
-    """Where the face usually is: left, top, right and bottom."""
 
 
 def parse_face(text: str, folder: Path = Path()) -> str:
@@ -44,13 +36,15 @@ def point_of(face: str) -> tuple[float, float] | None:
     return (int(point[1]) / 100, int(point[2]) / 100) if (point := POINT.fullmatch(face)) else None
 
 
-def choose_person(face: str, people: Sequence[Presence]) -> int | None:
-    """By default the person in view longest, and of several such the largest. `face` may name one of RANKS."""
-    least = (GLIMPSE if face else AS_LONG) * max((person.frames for person in people), default=0)
-    staying = [index for index, person in enumerate(people) if person.frames >= least]
-    chosen = max(staying, key=lambda index: RANKS[face or "largest"](people[index].box), default=None)
+def choose_person(face: str, frames: Sequence[int], boxes: Sequence[np.ndarray]) -> int | None:
+    """From each person's frames in view and usual box: the longest in view, and of several such the largest.
+
+    `face` may name one of RANKS instead.
+    """
+    least = (GLIMPSE if face else AS_LONG) * max(frames, default=0)
+    staying = [index for index, count in enumerate(frames) if count >= least]
+    chosen = max(staying, key=lambda index: RANKS[face or "largest"](boxes[index]), default=None)
     if chosen is None or face not in ("left", "right"):
         return chosen
     # A side names a place. Someone who borrows it is not the patient for sitting a little further out.
-    there = (index for index in staying if overlap(people[index].box, people[chosen].box) > 0.2)
-    return max(there, key=lambda index: people[index].frames)
+    return max((index for index in staying if overlap(boxes[index], boxes[chosen]) > 0.2), key=frames.__getitem__)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 VIDEO_SUFFIXES = {
@@ -50,7 +51,7 @@ class Recording:
     labels: dict[str, Label] = field(default_factory=dict)
     group: str = ""
     face: str = ""
-    """Which face is the subject's; see `shards.choice`."""
+    """Which face is the subject's; see `choice.py`."""
     clock_s: tuple[float, ...] = ()
     """Frame times that the data set supplies in place of the container's."""
     place: str = field(default="", compare=False)
@@ -76,6 +77,11 @@ class ShardOptions:
     scale: Scale | None = None
     columns: dict[str, str] = field(default_factory=dict)
     """A table's own name for each of our columns that it calls otherwise; empty for one that it lacks."""
+
+
+def duration_of(times_s: np.ndarray) -> float:
+    """The time at which the last of these frames ends."""
+    return float(times_s[-1] + (np.median(np.diff(times_s)) if len(times_s) > 1 else 1 / IMAGE_FPS))
 
 
 def lies_outside(start_s: float, end_s: float | None, duration_s: float) -> bool:

@@ -40,6 +40,14 @@ def same_films(these: Sequence[Shard], those: Sequence[Shard]) -> Iterator[tuple
                 yield one, other
 
 
+def thumbnail(jpeg: bytes, side: int, squares: int = 1) -> np.ndarray:
+    """Of so many squares side by side, in OpenCV's order of colours."""
+    import cv2  # Action units do without it.
+
+    picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+    return cv2.resize(picture, (squares * side, side), interpolation=cv2.INTER_AREA)
+
+
 def _digest(shard: Shard) -> str:
     with suppress(InputError):  # Damage is reported by whatever uses the shard.
         checksums = shard.index.crc32[shard.index.face]
@@ -67,10 +75,7 @@ def _thumbnails(shard: Shard, count: int) -> np.ndarray:
     with suppress(InputError, FileNotFoundError):
         index = shard.index
         if len(index.box) and len(faces := np.flatnonzero(index.face)):
-            import cv2  # Action units do without it.
-
             moments_s = index.time_s[0] + (np.arange(count) + 0.49) / count * np.ptp(index.time_s)
             frames = faces[[np.abs(index.time_s[faces] - at_s).argmin() for at_s in moments_s]]
-            crops = [cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in shard.read(frames)]
-            return np.array([cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for crop in crops], "f4")
+            return np.array([thumbnail(jpeg, SIDE) for jpeg in shard.read(frames)], np.float32)
     return np.zeros((count, SIDE, SIDE, 3), np.float32)

@@ -5,18 +5,18 @@ import os
 import re
 import unicodedata
 import zlib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import safetensors.numpy
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.files import sha256
-from wince.shards.recordings.recording import Frozen, Label, Scale
+from wince.shards.recordings.recording import Frozen, Label, Scale, duration_of
 from wince.shards.tables.units import Units
 
 VERSION = 2
@@ -74,13 +74,9 @@ class Index:
     spoiled: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     """How many frames the file's damage spoils."""
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {one.name: getattr(self, one.name) for one in fields(self)}
-
     @property
     def seconds(self) -> float:
-        """The time at which the last frame ends."""
-        return float(self.time_s[-1] + (np.median(np.diff(self.time_s)) if len(self.time_s) > 1 else 0.04))
+        return duration_of(self.time_s)
 
     def remarks(self) -> list[str]:
         """What the user must hear about this recording."""
@@ -187,5 +183,5 @@ def read_manifest(folder: Path) -> Manifest:
         if content["version"] > VERSION:
             raise InputError(f"{path}: format {content['version']} is from a newer wince. Upgrade wince.")
         return Manifest.model_validate(content)
-    except (ValueError, KeyError, TypeError, ValidationError):
+    except (ValueError, KeyError, TypeError):
         raise InputError(f"{path}: damaged, or not wince's. Delete it and run `wince shard` again.") from None

@@ -10,6 +10,7 @@ import numpy as np
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.recordings.recording import Scale
+from wince.shards.store.films import thumbnail
 from wince.shards.store.format import Shard, ShardSet, pipeline_remark
 
 SHEET = "contact-sheet.png"
@@ -78,10 +79,6 @@ def draw_contact_sheet(shards: ShardSet, path: Path) -> None:
 def _sheet_rows(shard: Shard) -> Iterator[np.ndarray]:
     import cv2
 
-    def tiles(jpeg: bytes, count: int = 1) -> np.ndarray:
-        picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
-        return cv2.resize(picture, (count * TILE, TILE), interpolation=cv2.INTER_AREA)
-
     def caption(*texts: str) -> np.ndarray:
         strip = np.full((18, TILE * SHEET_COLUMNS, 3), 255, np.uint8)
         for at, text in enumerate(texts):
@@ -89,12 +86,11 @@ def _sheet_rows(shard: Shard) -> Iterator[np.ndarray]:
         return strip
 
     index, frames = shard.index, np.linspace(0, shard.entry.frames - 1, SHEET_COLUMNS).astype(int)
-    crops = np.stack(list(map(tiles, shard.read(frames))))
+    crops = np.stack([thumbnail(jpeg, TILE) for jpeg in shard.read(frames)])
     crops[~index.face[frames]] = (40, 40, 170)
     yield from (caption(f"{shard.entry.subject}   {shard.entry.name}"), np.hstack(list(crops)))
     if len(index.portraits):
         yield caption("Not followed:", *(f"at {x}x{y}" for _, x, y in index.others))
-        strip = tiles(index.portraits.tobytes(), len(index.others))
-        yield np.pad(strip, ((0, 0), (TILE, TILE * SHEET_COLUMNS), (0, 0)), constant_values=255)[
-            :, : TILE * SHEET_COLUMNS
-        ]
+        strip = thumbnail(index.portraits.tobytes(), TILE, len(index.others))
+        width = TILE * SHEET_COLUMNS
+        yield np.pad(strip, ((0, 0), (TILE, width), (0, 0)), constant_values=255)[:, :width]

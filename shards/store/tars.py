@@ -14,7 +14,7 @@ from wince.shards.tables.units import UnitTrack
 
 
 class TarWriter:
-    """Unlike `tarfile`, it keeps no member list, so a long video costs a few numbers per frame."""
+    """`tarfile` and WebDataset's writer keep an object for every member, and report no offset for the index."""
 
     def __init__(self, file: IO[bytes], stem: str, suffix: str) -> None:
         self.file, self.stem, self.suffix = file, stem, suffix

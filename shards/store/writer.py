@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import safetensors
@@ -26,8 +26,8 @@ UNIT_PSPI = "unit-pspi"
 class Written:
     entry: Entry
     units: Units | None
-    reused: bool
     remarks: list[str]
+    reused: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,30 +38,36 @@ class Writer:
     threads: int
 
     def write(self, recording: Recording, on_frame: Callable[[], None]) -> Written:
-        stem, labels, units = stem_of(recording.name), dict(recording.labels), None
+        stem, labels, media = stem_of(recording.name), dict(recording.labels), recording.media
         path = {suffix: self.out / f"{stem}{suffix}" for suffix in (TAR, INDEX, LABELS)}
-        origin = self._fingerprint(recording)
-        index = _reusable(path, origin)
-        reused = index is not None
-        if holds_units(recording.media):
-            track = read_units(recording.media, recording.face, self.fps)
-            units, times_s, values = track.units, track.times_s[track.face], pspi(track)[track.face]
+        if not media.exists():
+            raise InputError(f"{media}: no such file. Check the path.")
+        track = read_units(media, recording.face, self.fps) if holds_units(media) else None
+        sets_rate = bool(self.fps and not track and media.is_file() and not recording.clock_s and lacks_clock(media))
+        # A bare stream may state a rate of its own, which only decoding it again gets back once `fps` is dropped.
+        origin = self._fingerprint(recording, retimed=sets_rate or bool(recording.clock_s))
+        index = earlier = _reusable(path, origin)
+        if index is None:
+            with files.replacing(path[TAR]) as partial, partial.open("wb") as file:
+                index = write_units(file, stem, track) if track else self._crop(recording, file, stem, on_frame)
+        # Times that do not come from the media are set here, so changing them detects no face again.
+        if track:
+            times_s, values = track.times_s[track.face], pspi(track)[track.face]
             labels[UNIT_PSPI] = Label(times_s=times_s.tolist(), values=values.astype(float).round(4).tolist())
-            if index is None:
-                with files.replacing(path[TAR]) as partial, partial.open("wb") as file:
-                    index = write_units(file, stem, track)
             index = replace(index, time_s=track.times_s)
-        else:
-            index = self._retimed(recording, index or self._crop(recording, path[TAR], on_frame))
+        elif sets_rate or media.is_dir():
+            index = replace(index, time_s=np.arange(len(index.face)) / (self.fps or IMAGE_FPS))
+        elif recording.clock_s:
+            index = replace(index, time_s=_supplied_times(recording, index.time_s))
 
         checksums = {TAR: files.sha256(path[TAR])}
         receipt = {"receipt": json.dumps({"origin": origin, "tar": checksums[TAR], "index": _digest(index)})}
-        contents = {INDEX: safetensors.numpy.save(index.arrays(), receipt), LABELS: LABEL_FILE.dump_json(labels)}
+        contents = {INDEX: safetensors.numpy.save(vars(index), receipt), LABELS: LABEL_FILE.dump_json(labels)}
         for suffix, content in contents.items():
             checksums[suffix] = files.sha256(content)
             if not path[suffix].is_file() or files.sha256(path[suffix]) != checksums[suffix]:
                 files.write(path[suffix], content)
-        _check_labels(recording, index.seconds)
+        _check_labels(recording, seconds := index.seconds)
         entry = Entry(
             name=recording.name,
             subject=recording.subject,
@@ -69,48 +75,34 @@ class Writer:
             stem=stem,
             frames=len(index.face),
             frames_without_face=int((~index.face).sum()),
-            seconds=round(index.seconds, 6),
+            seconds=round(seconds, 6),
             sha256=checksums,
         )
-        return Written(entry, units, reused, index.remarks())
+        return Written(entry, track.units if track else None, index.remarks(), reused=earlier is not None)
 
-    def _crop(self, recording: Recording, tar: Path, on_frame: Callable[[], None]) -> Index:
+    def _crop(self, recording: Recording, file: IO[bytes], stem: str, on_frame: Callable[[], None]) -> Index:
         from wince.shards.store.crops import Cropper
 
-        cropper = Cropper(self.size, recording.face, self.fps, self.threads)
-        with files.replacing(tar) as partial, partial.open("wb") as file:
-            return cropper.store(recording.media, file, tar.stem, on_frame)
+        return Cropper(self.size, recording.face, self.fps, self.threads).store(recording.media, file, stem, on_frame)
 
-    def _retimed(self, recording: Recording, index: Index) -> Index:
-        """Times that do not come from the media are set here, so changing them detects no face again."""
-        frames, clock_s = len(index.face), recording.clock_s
-        if recording.media.is_dir() or (self._sets_rate(recording.media) and not clock_s):
-            return replace(index, time_s=np.arange(frames) / (self.fps or IMAGE_FPS))
-        if not clock_s:
-            return index
-        if abs(len(clock_s) - frames) > max(2, frames // 100):
-            raise InputError(
-                f"{recording.media}: {frames} frames, but its frame-time file lists {len(clock_s)}. Unpack both again."
-            )
-        beyond_s = clock_s[-1] + index.time_s[len(clock_s) :] - index.time_s[min(len(clock_s), frames) - 1]
-        return replace(index, time_s=np.concatenate([clock_s[:frames], beyond_s]))
-
-    def _fingerprint(self, recording: Recording) -> str:
+    def _fingerprint(self, recording: Recording, retimed: bool) -> str:
         media = recording.media
-        if not media.exists():
-            raise InputError(f"{media}: no such file. Check the path.")
         parts = [media] if media.is_file() else files.visible(media) if holds_units(media) else images_in(media)
-        # A bare stream may state a rate of its own, which only decoding it again gets back once `fps` is dropped.
-        retimed = bool(recording.clock_s or self._sets_rate(media))
         face = files.sha256(photo) if (photo := photo_of(recording.face)) else recording.face
         return files.sha256(repr((FACE_PIPELINE, self.size, face, retimed, [*map(files.sha256, parts)])))
 
-    def _sets_rate(self, media: Path) -> bool:
-        return bool(self.fps) and media.is_file() and not holds_units(media) and lacks_clock(media)
+
+def _supplied_times(recording: Recording, own_s: np.ndarray) -> np.ndarray:
+    frames, clock_s = len(own_s), recording.clock_s
+    if abs(len(clock_s) - frames) > max(2, frames // 100):
+        raise InputError(
+            f"{recording.media}: {frames} frames, but its frame-time file lists {len(clock_s)}. Unpack both again."
+        )
+    return np.concatenate([clock_s[:frames], clock_s[-1] + own_s[len(clock_s) :] - own_s[: len(clock_s)][-1]])
 
 
 def _digest(index: Index) -> str:
-    return files.sha256(b"".join(values.tobytes() for values in index.arrays().values()))
+    return files.sha256(b"".join(values.tobytes() for values in vars(index).values()))
 
 
 def _reusable(path: dict[str, Path], origin: str) -> Index | None:

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Self
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.tables.workbook import NO_VALUE, Lines, unpacked_bytes, visible_sheets
 
 DELIMITERS = ",;\t|"
+DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 HEADER_WITHIN = 50
 MOST_BYTES = 1 << 30
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -74,19 +74,17 @@ class Sheet:
     """The names that several columns have."""
     rows: Iterator[Row]
 
-    @classmethod
-    def of(cls, place: str, header: list[str], lines: Lines, delimiter: str) -> Self:
-        firsts = {name: at for at, name in reversed(list(enumerate(header)))}
-        names = [name if name and firsts[name] == at else str(at + 1) for at, name in enumerate(header)]
-        repeated = frozenset(name for at, name in enumerate(header) if firsts[name] != at)
-        return cls(place, names, repeated, _rows(header, names, lines, delimiter))
-
 
 def clock_seconds(text: str) -> float | None:
     if not (clock := CLOCK.fullmatch(text)):
         return None
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
     return round(3600 * hours + 60 * minutes + seconds, 6)
+
+
+def delimiters_of(text: str) -> list[str]:
+    """The likeliest first. A comma between digits does not count, since it may be a decimal mark."""
+    return sorted(DELIMITERS, key=DECIMAL_COMMA.sub("", text).count, reverse=True)
 
 
 def read_text(path: Path) -> str:
@@ -103,12 +101,6 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"{path}: tables over {MOST_BYTES >> 30} GiB of text are not read. Split it.")
 
 
-def read_table(path: Path, required: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """The lower-case header and all the rows, in memory. `read_sheets` is for tables that may be long."""
-    headed = [(sheet.header, list(sheet.rows)) for sheet in read_sheets(path, required, {}) if sheet.header]
-    return headed[0][0], [row for _, rows in headed for row in rows]
-
-
 def read_sheets(path: Path, required: Sequence[str], renamed: Mapping[str, str]) -> Iterator[Sheet]:
     """Each table in a file: its header, found under any title, and the rows below it that are not empty.
 
@@ -123,10 +115,10 @@ def read_sheets(path: Path, required: Sequence[str], renamed: Mapping[str, str])
         for title, lines in visible_sheets(path):
             header, lines = _under_header(lines, names, last_column)
             found |= bool(header)
-            yield Sheet.of(f"{path}, sheet '{title}'", header, lines, "")
+            yield _sheet(f"{path}, sheet '{title}'", header, lines, "")
     else:
         text, faults = read_text(path), []
-        for delimiter in DELIMITERS:
+        for delimiter in delimiters_of(text[:4096]):
             try:
                 header, lines = _under_header(_records(path, text, delimiter), names, last_column)
             except InputError as fault:  # Perhaps a quote that only seems open, under the wrong separator.
@@ -134,7 +126,7 @@ def read_sheets(path: Path, required: Sequence[str], renamed: Mapping[str, str])
                 continue
             if found := bool(header):
                 needed = [at for at, name in enumerate(header) if any(name in either for either in names)]
-                yield Sheet.of(str(path), header, _unswallowed(path, lines, delimiter, needed), delimiter)
+                yield _sheet(str(path), header, _unswallowed(path, lines, delimiter, needed), delimiter)
                 break
         if faults and not found:
             raise faults[0]
@@ -162,13 +154,19 @@ def _under_header(lines: Lines, names: list[set[str]], last_column: int | None) 
     return numbers, chain(above, lines)
 
 
-def _rows(header: list[str], unique: list[str], lines: Lines, delimiter: str) -> Iterator[Row]:
-    for line, raw in lines:
-        cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
-        names = unique or [str(number + 1) for number in range(len(cells))]
-        repeats_header = header and all(map(str.__eq__, map(column_name, cells), header)) and len(cells) > 1
-        if any(cells) and not repeats_header:
-            yield Row(line, dict(zip(names, cells, strict=False)), any(cells[len(names) :]), delimiter == ",")
+def _sheet(place: str, header: list[str], lines: Lines, delimiter: str) -> Sheet:
+    firsts = {name: at for at, name in reversed(list(enumerate(header)))}
+    unique = [name if name and firsts[name] == at else str(at + 1) for at, name in enumerate(header)]
+
+    def rows() -> Iterator[Row]:
+        for line, raw in lines:
+            cells = [unicodedata.normalize("NFC", cell.strip()) for cell in raw]
+            names = unique or [str(number + 1) for number in range(len(cells))]
+            repeats_header = header and all(map(str.__eq__, map(column_name, cells), header)) and len(cells) > 1
+            if any(cells) and not repeats_header:
+                yield Row(line, dict(zip(names, cells, strict=False)), any(cells[len(names) :]), delimiter == ",")
+
+    return Sheet(place, unique, frozenset(name for at, name in enumerate(header) if firsts[name] != at), rows())
 
 
 def _records(path: Path, text: str, delimiter: str) -> Lines:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from wince.shards.plumbing.errors import InputError
-from wince.shards.tables.sheets import DELIMITERS, HEADER_WITHIN, column_name
+from wince.shards.tables.sheets import HEADER_WITHIN, column_name, delimiters_of
 from wince.shards.tables.unit_tools import Cells, Face, Layout, layout_of, number
 
 USUAL_FPS = (25, 30, 24, 50, 60, 15, 20, 10, 12, 100, 120, 30000 / 1001, 24000 / 1001, 60000 / 1001)
@@ -89,7 +89,7 @@ class FrameReader:
         return InputError(f"{self.name}: no rows of action units. Give a table from OpenFace, py-feat or LibreFace.")
 
     def _try_header(self, line: str) -> None:
-        self.header, self.delimiter = line.strip(), max(DELIMITERS, key=line.count)
+        self.header, self.delimiter = line.strip(), delimiters_of(line)[0]
         self.layout = layout_of({column_name(cell.lstrip("\ufeff")): i for i, cell in enumerate(self.split(line))})
         if self.layout is None and self.line > HEADER_WITHIN:
             raise self._no_table()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from wince.shards.plumbing.errors import InputError
-from wince.shards.recordings.choice import POINT, RANKS, Presence, choose_person
+from wince.shards.recordings.choice import RANKS, choose_person, point_of
 from wince.shards.tables.unit_frames import Frame
 from wince.shards.tables.unit_tools import Box, Face
 
@@ -48,7 +48,7 @@ Person = list[Track]
 
 class People:
     def __init__(self, name: str, face: str) -> None:
-        if face and not (face in RANKS or face.isdecimal() or POINT.fullmatch(face)):
+        if face and not (face in RANKS or face.isdecimal() or point_of(face)):
             raise InputError(f"{name}: a table holds no picture to compare with '{face}'. Write left or right.")
         self.name, self.face = name, face
         self.tracks: list[Track] = []
@@ -99,14 +99,16 @@ class People:
             if chosen and chosen.ids[int(self.face)]:
                 return [chosen]
             problem = f"no face has the face_id {self.face}. {self._remedy()}"
-        elif POINT.fullmatch(self.face):
-            if patient := self._choose("", [person for person in people if self._is_at_point(person, picture)]):
+        elif point := point_of(self.face):
+            if people and picture is None:
+                raise InputError(f"{self.name}: it lacks the frame's size, which a point needs. Write left or right.")
+            if patient := _choose("", [one for one in people if picture and _covers(one, np.multiply(point, picture))]):
                 return patient
             problem = f"no face is at {self.face}. Write left or right."
         elif len(people) < 2:
             return people[0] if people else []
         elif placed := [person for person in people if person[0].box]:
-            return self._choose(self.face, placed)
+            return _choose(self.face, placed)
         else:
             first, second = sorted(people, key=_frames, reverse=True)[:2]
             if not self.face and _frames(first) > _frames(second):
@@ -121,16 +123,6 @@ class People:
         if not ids:
             return "It has no lasting ids. Write largest, left or right."
         return f"Give the patient's face_id as the face: {' or '.join(f'{face_id:g}' for face_id in ids)}."
-
-    def _choose(self, face: str, people: list[Person]) -> Person:
-        chosen = choose_person(face, [Presence(_frames(person), _usual_box(person)) for person in people])
-        return [] if chosen is None else people[chosen]
-
-    def _is_at_point(self, person: Person, picture: tuple[float, float] | None) -> bool:
-        if picture is None:
-            raise InputError(f"{self.name}: it lacks the frame's size, which a point needs. Write left or right.")
-        point, box = np.array(self.face.split("x"), float) / 100 * picture, _usual_box(person)
-        return bool((box[:2] <= point).all() and (point <= box[2:]).all())
 
     def _people(self) -> list[Person]:
         """Without places, a new `face_id` continues whoever was seen last among those never seen beside it."""
@@ -172,6 +164,16 @@ def _usual_box(person: Person) -> np.ndarray:
     return np.sum([track.box_sum for track in person], axis=0) / _frames(person)
 
 
+def _choose(face: str, people: list[Person]) -> Person:
+    chosen = choose_person(face, [*map(_frames, people)], [*map(_usual_box, people)])
+    return [] if chosen is None else people[chosen]
+
+
+def _covers(person: Person, point: np.ndarray) -> bool:
+    box = _usual_box(person)
+    return bool((box[:2] <= point).all() and (point <= box[2:]).all())
+
+
 def _apart(a: Box, b: Box) -> tuple[float, float]:
     """The distance between their middles in the size of a face, and the logarithm of their ratio of sizes."""
     size_a, size_b = (math.hypot(box[2] - box[0], box[3] - box[1]) / math.sqrt(2) for box in (a, b))
@@ -182,10 +184,6 @@ def _apart(a: Box, b: Box) -> tuple[float, float]:
 def _without_twins(faces: list[Face]) -> list[Face]:
     kept: list[Face] = []
     for face in faces:
-        if not any(_are_twins(face, other) for other in kept):
+        if not any(sum(_apart(face.box, one.box)) < TWIN if face.box and one.box else face == one for one in kept):
             kept.append(face)
     return kept
-
-
-def _are_twins(a: Face, b: Face) -> bool:
-    return sum(_apart(a.box, b.box)) < TWIN if a.box and b.box else a == b

@@ -70,7 +70,8 @@ class Layout:
         if not math.isfinite(sum(values)) or not all(number(cells[place]) > 0 for place in self.checks):
             return None
         box = self.place[1]([number(cells[place]) for place in self.place[0]]) if self.place else None
-        return Face(values, _real(box), None if self.face_id is None else _whole(cells[self.face_id]))
+        face_id = math.nan if self.face_id is None else number(cells[self.face_id])
+        return Face(values, _real(box), face_id if math.isfinite(face_id) else None)
 
     def picture(self, cells: Cells) -> tuple[float, float] | None:
         """The width and height of the frame, which only py-feat 2 states."""
@@ -126,10 +127,6 @@ def number(cell: str) -> float:
 
 def _numbers(cell: str) -> list[float]:
     return [number(part) for part in re.findall(r"[^\[\],\s]+", cell)]
-
-
-def _whole(cell: str) -> float | None:
-    return value if math.isfinite(value := number(cell)) else None
 
 
 def _real(box: Box | None) -> Box | None:

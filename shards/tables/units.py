@@ -85,10 +85,6 @@ class UnitParser:
     def units(self) -> Units | None:
         return self.reader.layout.units if self.reader.layout else None
 
-    @property
-    def people(self) -> int:
-        return self.seen.count()
-
     def feed(self, lines: Iterable[str]) -> Iterator[UnitRow]:
         return self._rows(self.reader.feed(lines), final=False)
 
@@ -112,7 +108,7 @@ def read_units(media: Path, face: str = "", fps: float | None = None) -> UnitTra
     parser = UnitParser(str(media), face, _rate(media, lines, fps))
     rows = list(parser.close(lines))
     assert parser.units
-    return UnitTrack.of(parser.units, rows, parser.people)
+    return UnitTrack.of(parser.units, rows, parser.seen.count())
 
 
 def lacks_clock(media: Path) -> bool:
@@ -132,18 +128,20 @@ def _rate(media: Path, lines: list[str], fps: float | None) -> float | None:
     return None
 
 
+def coded_files(folder: Path) -> list[Path]:
+    """UNBC's file for each frame, in the order of their numbers."""
+    return sorted(visible(folder, "*_facs.txt"), key=lambda path: (len(path.name), path.name))
+
+
 def _read_coded(folder: Path, fps: float) -> UnitTrack:
     rows: list[UnitRow] = []
-    for frame, path in enumerate(sorted(visible(folder, "*_facs.txt"), key=lambda p: (len(p.name), p.name))):
+    for frame, path in enumerate(coded_files(folder)):
+        lines = filter(None, map(str.split, path.read_text(errors="replace").splitlines()))
         try:
-            coded = {round(float(unit)): float(level) for unit, level, *_ in map(str.split, _lines(path))}
+            coded = {round(float(unit)): float(level) for unit, level, *_ in lines}
         except ValueError:
             raise InputError(f"{path}: each line must hold a unit and its intensity. Unpack it again.") from None
         if 43 in coded:
             coded[43] = 1  # Closed eyes have no intensity; being listed is the code.
         rows.append((frame, frame / fps, [coded.get(unit, 0.0) for unit in CODED]))
     return UnitTrack.of(Units(tool="facs", columns=tuple(f"AU{unit:02d}" for unit in CODED)), rows)
-
-
-def _lines(path: Path) -> list[str]:
-    return [line for line in path.read_text(errors="replace").splitlines() if line.strip()]

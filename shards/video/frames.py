@@ -17,7 +17,6 @@ from wince.shards.plumbing.files import visible
 from wince.shards.recordings.recording import IMAGE_FPS, VIDEO_SUFFIXES
 from wince.shards.video.damage import Decoder, NeedsOneThread
 from wince.shards.video.pictures import as_shown, check_size, decode_image
-from wince.shards.video.pictures import read_image as read_image
 from wince.shards.video.streams import Source
 from wince.shards.video.truncation import lacks_its_end, promised_s
 

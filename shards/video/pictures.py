@@ -21,13 +21,6 @@ LUMINANCE_2020 = np.array([[0.2627, 0.6780, 0.0593]])
 TO_709 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
 
 
-def read_image(path: Path) -> np.ndarray:
-    image = decode_image(path)
-    if image is None:
-        raise InputError(f"{path}: not a readable image. Copy it again.")
-    return image
-
-
 def decode_image(path: Path) -> np.ndarray | None:
     """None if it is damaged. OpenCV applies the EXIF orientation."""
     content = np.fromfile(path, np.uint8)

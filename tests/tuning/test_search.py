@@ -16,7 +16,6 @@ def walk(job, count, score):
     """Play a search through, reloading it from its JSON before every stage. Returns it with its last stage."""
     while True:
         search = Search(row="r", fold_name="f", job=job, space=make_space(job.config), count=count)
-        search.load()
         stage = search.next_stage()
         if stage.until is None:
             return search, stage
@@ -48,7 +47,6 @@ def test_no_trial_leaves_what_the_user_fixed_or_the_range_that_they_gave(make_jo
     job = make_job(*fixed)
     space = make_space(job.config, searched, parse_pairs(fixed))
     search = Search(row="r", fold_name="f", job=job, space=space, count=5)
-    search.load()
     configs = [search.next_stage().job.config.flat() for _ in range(5)]
     assert {key: {config[key] for config in configs} for key in allowed} == allowed
 
@@ -56,7 +54,6 @@ def test_no_trial_leaves_what_the_user_fixed_or_the_range_that_they_gave(make_jo
 def test_the_runner_up_takes_over_from_a_failed_finalist(make_job):
     job = make_job("steps=100", "round_steps=10")
     search = Search(row="r", fold_name="f", job=job, space=make_space(job.config), count=3)
-    search.load()
     while (stage := search.next_stage()).until:
         search.record(
             stage, stage.trial.number, stage.until, "broke" * (stage.trial.number == 2 and stage.until == 100)

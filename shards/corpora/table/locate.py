@@ -1,5 +1,6 @@
 """Find the file that a table's cell names."""
 
+import os
 import unicodedata
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -38,7 +39,7 @@ class Locator:
         path = self.folder
         for depth, part in enumerate(parts, start=1):
             alike = [path / part]
-            if not _exists(alike[0]):
+            if not os.path.exists(alike[0]):  # noqa: PTH110  Path's raises on a name too long, or a closed folder.
                 alike = self._entries(path).get(_folded(part), [])
             if depth == len(parts) and (not alike or _folded(part).endswith(PROJECT_SUFFIX)):
                 stem = _folded(part).removesuffix(PROJECT_SUFFIX)
@@ -47,13 +48,6 @@ class Locator:
                 return None
             path = alike[0]
         return path
-
-
-def _exists(path: Path) -> bool:
-    try:
-        return path.exists()
-    except OSError:  # Too long for a name, or another user's folder.
-        return False
 
 
 def _entries(folder: Path) -> dict[str, list[Path]]:

@@ -19,11 +19,11 @@ from wince.shards.corpora.table.scores import above_their_surroundings, doubtful
 from wince.shards.corpora.table.unread import Sample, unread_times
 from wince.shards.plumbing.errors import MOST_PROBLEMS_SHOWN, InputError, nearest, raise_all
 from wince.shards.recordings.choice import parse_face
-from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Recording, Scale, ShardOptions, lies_outside
+from wince.shards.recordings.recording import Corpus, Label, Recording, Scale, ShardOptions, duration_of, lies_outside
 from wince.shards.recordings.subjects import person, respelled
 from wince.shards.tables.sheets import HEADER_WITHIN, NUMBER, Row, Sheet, column_name, read_sheets
 from wince.shards.tables.units import holds_units, read_units
-from wince.shards.video.frames import LONGEST_S, images_in, lacks_clock, measure_duration, read_frames
+from wince.shards.video.frames import LONGEST_S, lacks_clock, measure_duration
 
 COLUMNS = ("video", "subject", "start", "end", "duration", "time", "score", "group", "face")
 NEEDED = ("video", "subject", "score")
@@ -49,13 +49,9 @@ class Video:
     def seconds(self) -> float:
         with suppress(InputError):  # Sharding reports it, and still finishes the other videos.
             if holds_units(self.media):
-                times_s = read_units(self.media, self.facts.get("face", ""), self.fps).times_s
-                return float(times_s[-1] + np.diff(times_s[-2:]).max(initial=1 / IMAGE_FPS))
-            if self.media.is_dir():
-                return len(images_in(self.media)) / (self.fps or IMAGE_FPS)
-            if lacks_clock(self.media):
-                return sum(1 for _ in read_frames(self.media)) / self.fps if self.fps else LONGEST_S
-            return measure_duration(self.media)
+                return duration_of(read_units(self.media, self.facts.get("face", ""), self.fps).times_s)
+            if self.fps or self.media.is_dir() or not lacks_clock(self.media):
+                return measure_duration(self.media, self.fps)
         return LONGEST_S
 
     def table(self) -> np.ndarray:
@@ -167,7 +163,10 @@ class TableReader:
         video = None
         try:
             row.check_width()
-            video = self._video(locator.find(row["video"]), place, main)
+            key = _key(media := locator.find(row["video"]))
+            if key not in self.videos and not main:
+                raise ValueError(f"{media} is not in the main table. Add it there, with its subject.")
+            video = self.videos[key] = self.videos.get(key) or Video(media, self.options.fps, place)
         except ValueError as error:
             self.refuse(place, error)
         try:
@@ -189,14 +188,6 @@ class TableReader:
             except ValueError as error:
                 self.refuse(edge.place, error)
         video.edges.clear()
-
-    def _video(self, media: Path, place: int, may_be_new: bool) -> Video:
-        key = _key(media)
-        if key not in self.videos:
-            if not may_be_new:
-                raise ValueError(f"{media} is not in the main table. Add it there, with its subject.")
-            self.videos[key] = Video(media, self.options.fps, place)
-        return self.videos[key]
 
     def _note_facts(self, row: Row, video: Video | None, folder: Path) -> None:
         subject = row["subject"]

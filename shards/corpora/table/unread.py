@@ -23,17 +23,7 @@ MEASURE = re.compile(
     r"|(visit|session|trial|rater|no|number|score|rating|vas|nrs)s?[\W\d_]*$)"
 )
 AMOUNT = r"\d+(?:[.,]\d+)?"
-UNITS_S = {
-    "ms": 0.001,
-    "s": 1,
-    "m": 60,
-    "h": 3600,
-    '"': 1,
-    "'": 60,
-    "\u0441": 1,
-    "秒": 1,
-    "分": 60,
-}
+UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, '"': 1, "'": 60, "\u0441": 1, "秒": 1, "分": 60}
 WITH_UNIT = re.compile(rf"({AMOUNT}) ?(ms|[{''.join(UNITS_S)}])(?:e[ckg]\w*|in[a-z]*)?\.? ?")
 TIMECODE = re.compile(r"(\d+:\d\d:\d\d)[:;](\d\d)")
 RANGE = re.compile(r"(.+?)(?: ?[-~\N{EN DASH}] ?| [^\W\d]{1,3} )(\d.*)")
