@@ -37,7 +37,7 @@ class Resources:
 def connected(address: str | None) -> Iterator[None]:
     turn_off_telemetry()
     os.environ.update(TUNE_SETTINGS)
-    if address is None:
+    if not address:
         # Without the first, Ray finds its address through a public DNS server and listens there.
         os.environ.update(
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32)
@@ -49,12 +49,10 @@ def connected(address: str | None) -> Iterator[None]:
     if not hasattr(Node, "start_api_server"):
         raise InputError(f"Ray {ray.__version__} cannot be kept off the network. Install the one in constraints.txt.")
     Node.start_api_server = lambda *_, **__: None
-    local = (
-        {"include_dashboard": False, "num_cpus": cores(), "object_store_memory": 200 << 20} if address is None else {}
-    )
+    own = {"include_dashboard": False, "num_cpus": cores(), "object_store_memory": 200 << 20}
     try:
         with warnings.catch_warnings(action="ignore"):
-            ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **local)
+            ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **({} if address else own))
     except ConnectionError:
         raise InputError(f"--address {address}: no Ray cluster answers there. Start one, or leave it out.") from None
     try:

@@ -1,6 +1,7 @@
 """A study's finished runs, gathered into tables."""
 
 from collections import defaultdict
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -23,16 +24,15 @@ class Results:
         self.study, self.searches = study, searches
         self.rows = list(dict.fromkeys(search.row for search in searches))
         self.subjects = sorted({subject for fold in study.folds.values() for subject in fold.test})
-        self.sums: dict[tuple[str, str], np.ndarray] = defaultdict(
-            lambda: np.zeros((len(study.seeds), len(self.subjects), 7))
-        )
+        shape = len(study.seeds), len(self.subjects), 7
+        self.sums: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(shape))
         """Per row and level, with axes seed, subject and `metrics.sums`."""
-        self.scores = {search: result.read(METRICS_FILE) for search in searches if (result := search.result)}
+        finished = {search: result for search in searches if (result := search.result)}
+        self.scores = {search: result.read(METRICS_FILE) for search, result in finished.items()}
         self.shown: list[tuple[pd.DataFrame, pd.DataFrame]] = []
         """The predictions of the first row and seed."""
-        for search in self.scores:
-            assert search.result
-            tables, seed = read_run_results(search.result.path / PREDICTIONS), study.seeds.index(search.job.config.seed)
+        for search, result in finished.items():
+            tables, seed = read_run_results(result.path / PREDICTIONS), study.seeds.index(search.job.config.seed)
             if (search.row, seed) == (self.rows[0], 0):
                 self.shown.append(tables)
             for level, pairs in levels_of(*tables).items():
@@ -44,25 +44,22 @@ class Results:
 
     def summary(self, levels: list[str], ways: tuple[str, ...] = WAYS) -> Table:
         rows = []
-        for level in levels:
-            for way in ways:
-                for row in [*self.rows, ZERO]:
-                    own, totals = [search for search in self.searches if search.row == row], self.sums[row, level]
-                    runs = f"{sum(search in self.scores for search in own)} of {len(own)}" if own else ""
-                    values = resampled(totals, way)
-                    figures = (estimate(values[m]) if totals.any() else "missing" for m in METRICS)
-                    rows.append([row, level, way, runs, *figures, _count(totals, way)])
+        for level, way, row in product(levels, ways, [*self.rows, ZERO]):
+            own, totals = [search for search in self.searches if search.row == row], self.sums[row, level]
+            runs = f"{sum(search in self.scores for search in own)} of {len(own)}" if own else ""
+            values = resampled(totals, way)
+            figures = (estimate(values[m]) if totals.any() else "missing" for m in METRICS)
+            rows.append([row, level, way, runs, *figures, _count(totals, way)])
         return Table(("Row", "Level", "Averaging", "Results", *NAMES, "n"), rows)
 
     def differences(self) -> Table:
         """Each pair of rows, on the seeds and subjects that both have."""
-        rows, level, names = [], self.levels[0], [*self.rows, ZERO]
-        for index, first in enumerate(names):
-            for second in names[index + 1 :]:
-                a, b = self.sums[first, level], self.sums[second, level]
-                if (both := (a[..., :1] > 0) & (b[..., :1] > 0)).any():
-                    one, other = resampled(a * both, "pooled"), resampled(b * both, "pooled")
-                    rows.append([first, second, *(estimate(one[m] - other[m]) for m in METRICS)])
+        rows, level = [], self.levels[0]
+        for first, second in combinations([*self.rows, ZERO], 2):
+            a, b = self.sums[first, level], self.sums[second, level]
+            if (both := (a[..., :1] > 0) & (b[..., :1] > 0)).any():
+                one, other = resampled(a * both, "pooled"), resampled(b * both, "pooled")
+                rows.append([first, second, *(estimate(one[m] - other[m]) for m in METRICS)])
         return Table(("Row", "Minus", *NAMES), rows)
 
     def per_subject(self) -> Table:

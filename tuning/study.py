@@ -36,7 +36,8 @@ class StudyOutcome:
 def run_study(study: Study, resources: Resources, say: Say) -> StudyOutcome:
     def announce(stage: Stage) -> None:
         search, trial = stage.search, stage.trial
-        news = "scored" if stage.until is None else f"validation CCC {shown((trial.scores or [None])[-1])}"
+        latest = trial.scores[-1] if trial.scores else None
+        news = "scored" if stage.until is None else f"validation CCC {shown(latest)}"
         name = f"{search.row}, fold {search.fold_name}, seed {search.job.config.seed}"
         name += f", trial {trial.number}" * (search.count > 1)
         say(f"{name}: failed. {trial.error}" if trial.error else f"{name}: step {trial.steps}, {news}")

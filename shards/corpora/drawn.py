@@ -123,13 +123,7 @@ def draw_corpus(out: Path, patients: int = 10, sources: int = 4, frames: int = 1
                 labels += [[video, name, str(a / FPS), str(b / FPS), str(level[a:b].max())] for a, b in bounds]
             else:
                 source += [[video, name, str(t / FPS), str(y)] for t, y in enumerate(level)]
-    for stem, (header, *rows) in {"labels": labels, "truth": truth, "source": source}.items():
-        write_csv(out / f"{stem}.csv", header, rows)
-    return Drawn(
-        labels=out / "labels.csv",
-        truth=out / "truth.csv",
-        source=out / "source.csv",
-        validation=",".join(names[-3:-1]),
-        test=names[-1],
-        unseen=out / f"{names[-1]}_visit1.mp4",
-    )
+    paths = {stem: out / f"{stem}.csv" for stem in ("labels", "truth", "source")}
+    for path, (header, *rows) in zip(paths.values(), (labels, truth, source), strict=True):
+        write_csv(path, header, rows)
+    return Drawn(**paths, validation=",".join(names[-3:-1]), test=names[-1], unseen=out / f"{names[-1]}_visit1.mp4")

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from wince.shards.faces import mtcnn
-from wince.shards.faces.geometry import cut, pose_of, roll_of
+from wince.shards.faces.geometry import cut, pose_of
 from wince.shards.recordings.boxes import clear_of
 
 PYRAMID_FACE = 20
@@ -87,7 +87,7 @@ def refine(image: np.ndarray, guess: Detection, least: float = KEPT) -> Detectio
         return None
     points = np.vstack([(outputs[:2] + outputs[2:4]) / 2, outputs[4:].reshape(2, 5).T - 0.5]) @ view[:2, :2].T
     pose, size = pose_of(points[1:] + guess.centre), side * (1 + outputs[2:4] - outputs[:2])
-    return Detection(points[0] + guess.centre, size, roll_of(pose), pose, float(chance))
+    return Detection(points[0] + guess.centre, size, math.atan2(pose[1, 0], pose[0, 0]), pose, float(chance))
 
 
 def right_way_up(image: np.ndarray, found: Detection, followed: bool = False) -> Detection | None:

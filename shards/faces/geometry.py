@@ -27,10 +27,6 @@ def pose_of(landmarks_52: np.ndarray) -> np.ndarray:
     return np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]])
 
 
-def roll_of(pose: np.ndarray) -> float:
-    return math.atan2(pose[1, 0], pose[0, 0])
-
-
 def raster(side: int, extent: float) -> np.ndarray:
     """The map from the pixels of a square picture to the `extent` of face coordinates that it covers."""
     step = extent / side

@@ -14,8 +14,7 @@ import numpy as np
 from wince.shards.faces.geometry import MARGIN, cut, stored_side
 from wince.shards.faces.patient import News, Search, Watch, census
 from wince.shards.faces.tracks import Sighting
-from wince.shards.store.format import Index
-from wince.shards.store.tars import TarWriter
+from wince.shards.store.format import Index, TarWriter
 from wince.shards.video.frames import read_frames
 
 QUALITY = 92

@@ -14,8 +14,7 @@ from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.choice import photo_of
 from wince.shards.recordings.recording import IMAGE_FPS, Label, Recording, lies_outside
-from wince.shards.store.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, TAR, Entry, Index, stem_of
-from wince.shards.store.tars import write_units
+from wince.shards.store.format import FACE_PIPELINE, INDEX, LABEL_FILE, LABELS, TAR, Entry, Index, stem_of, write_units
 from wince.shards.tables.units import Units, holds_units, pspi, read_units
 from wince.shards.video.frames import check_length, images_in, lacks_clock
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wince.shards.store.format import Index, Shard
-from wince.shards.store.tars import unit_rows
+from wince.shards.store.format import Index, Shard, unit_rows
 
 EARLY = 0.25
 """A frame this share of a tick early still counts as on time; containers round their timestamps."""

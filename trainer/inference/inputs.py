@@ -13,8 +13,7 @@ import numpy as np
 from wince.shards.plumbing import workers
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.choice import parse_face
-from wince.shards.store.format import Index
-from wince.shards.store.tars import write_units
+from wince.shards.store.format import Index, write_units
 from wince.shards.tables.units import Units, holds_units, read_units
 from wince.trainer.data.timeline import Footage
 from wince.trainer.models.family import Card

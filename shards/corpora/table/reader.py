@@ -4,7 +4,7 @@ import math
 import os
 import unicodedata
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -133,7 +133,7 @@ class TableReader:
         names = _names(sheet, self.options.columns)
         trusted = "" in (self.options.columns.get("start"), self.options.columns.get("end"))
         unread = [] if trusted else [name for name in sheet.header if name not in names.values()]
-        samples: dict[str, list[tuple[Row, Video, float]]] = {"": [], names.get("time", ""): []}
+        samples: dict[str, list[Sample]] = {"": [], names.get("time", ""): []}
         for theirs in sheet.rows:
             cells = {ours: theirs.cells.get(name, "") for ours, name in names.items()}
             row, place = Row(theirs.line, cells, theirs.surplus, theirs.commas_separate), first + theirs.line
@@ -152,7 +152,8 @@ class TableReader:
                     _note_score(video, start_s, end_s, score, place)
                 if video and main and unread and not row["start"] and not event:
                     alike = samples[names["time"] if start_s == end_s else ""]
-                    alike += [(theirs, video, score)] * (len(alike) < SAMPLED_ROWS)
+                    if len(alike) < SAMPLED_ROWS:
+                        alike.append(Sample(theirs, video.place, video.facts.get("subject", ""), video.seconds, score))
             except ValueError as error:
                 self.refuse(place, error)
         for time, rows in samples.items():
@@ -202,12 +203,7 @@ class TableReader:
             if video and text and video.facts.setdefault(column, text) != text:
                 raise ValueError(f"'{column}' is '{text}', but '{video.facts[column]}' above for this video. Keep one.")
 
-    def _check_unread(
-        self, sheet: Sheet, first: int, read: set[str], time: str, rows: list[tuple[Row, Video, float]]
-    ) -> None:
-        samples = [
-            Sample(row, video.place, video.facts.get("subject", ""), video.seconds, score) for row, video, score in rows
-        ]
+    def _check_unread(self, sheet: Sheet, first: int, read: set[str], time: str, samples: list[Sample]) -> None:
         if timed := unread_times(sheet.header, read, samples, time):
             row = max((sample.row for sample in samples), key=lambda row: all(map(row.cells.get, timed)))
             held = ", ".join(f"'{name}' ({row.cells.get(name)})" for name in timed)
@@ -264,9 +260,12 @@ class TableReader:
         for marks in tables:
             for score, place in marks[np.isin(marks[:, SCORE], refused), SCORE:]:
                 self.refuse(place, f"the score {score:g} {causes[score]}")
-            for earlier, later in _conflicts(marks):
+            _, firsts, which = np.unique(marks[:, :SCORE], axis=0, return_index=True, return_inverse=True)
+            first_at_time = firsts[which.ravel()]
+            for at in np.flatnonzero(marks[first_at_time, SCORE] != marks[:, SCORE]):
+                earlier = marks[first_at_time[at]]
                 self.refuse(
-                    later[PLACE],
+                    marks[at, PLACE],
                     f"an earlier row gives this video and time the score {earlier[SCORE]:g} "
                     f"({self.where(earlier[PLACE])}). Keep one of the two.",
                 )
@@ -322,10 +321,3 @@ def _note_score(video: Video, start_s: float, end_s: float, score: float, place:
             "Correct the time. It is in seconds, not frames or milliseconds."
         )
     video.marks.extend((start_s, end_s, score, place))
-
-
-def _conflicts(marks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each row with another score than the first row for its time, after that first row."""
-    _, firsts, which = np.unique(marks[:, :SCORE], axis=0, return_index=True, return_inverse=True)
-    earlier = firsts[which.ravel()]
-    return ((marks[earlier[at]], marks[at]) for at in np.flatnonzero(marks[earlier, SCORE] != marks[:, SCORE]))
