@@ -131,11 +131,9 @@ def _refuse_copies(corpus: Corpus, out: Path, written: list[Written]) -> None:
             for suffix in one.entry.sha256:
                 shard.path(suffix).unlink()
     raise_all(
-        [
-            f"{copy.place or copy.media}: {copy.name} of subject '{copy.subject}' is the same film as {first.name} of "
-            f"subject '{first.subject}'. Give both one subject, or remove one."
-            for first, copy in ([corpus.recordings[number] for number in pair] for pair in pairs)
-        ]
+        f"{copy.place or copy.media}: {copy.name} of subject '{copy.subject}' is the same film as {first.name} of "
+        f"subject '{first.subject}'. Give both one subject, or remove one."
+        for first, copy in ([corpus.recordings[number] for number in pair] for pair in pairs)
     )
 
 

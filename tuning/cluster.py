@@ -39,9 +39,8 @@ def connected(address: str | None) -> Iterator[None]:
     os.environ.update(TUNE_SETTINGS)
     if not address:
         # Without the first, Ray finds its address through a public DNS server and listens there.
-        os.environ.update(
-            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32)
-        )
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     import ray
     from ray._private.node import Node
 

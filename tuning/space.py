@@ -44,20 +44,18 @@ def make_space(config: Config, extra: Iterable[str] = (), fixed: Collection[str]
     """The rate and lambda, less the keys that the user fixed, plus KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C."""
     space, taken = {key: one for key, one in default_space(config).items() if key not in fixed}, set(fixed)
     for text in extra:
-        key, _, values = text.partition("=")
+        (key, _, values), option = text.partition("="), f"--search {text}"
         if key in taken:
-            raise InputError(f"--search {text}: '{key}' is already fixed or searched. Keep one of the two.")
+            raise InputError(f"{option}: '{key}' is already fixed or searched. Keep one of the two.")
         taken.add(key)
         if key in ("scenario", "seed") or (key.startswith("lambda.") and not searches_lambda(config)):
-            raise InputError(
-                f"--search {text}: validation scores cannot choose '{key}' in this scenario. Leave it out."
-            )
+            raise InputError(f"{option}: validation scores cannot choose '{key}' in this scenario. Leave it out.")
         try:
             space[key] = _parse(values, type(config.flat().get(key)) is int)
         except (ValueError, yaml.YAMLError):
-            raise InputError(f"--search {text}: write KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C.") from None
+            raise InputError(f"{option}: write KEY=LOW:HIGH, KEY=log:LOW:HIGH or KEY=A,B,C.") from None
         for sample in _ends(space[key]):
-            config.changed({key: sample}, f"--search {text}")
+            config.changed({key: sample}, option)
     unread = [unread_keys(one) for one in corners(config, space)]
     space = {key: one for key, one in space.items() if key in taken or not all(key in idle for idle in unread)}
     if not space:

@@ -34,15 +34,10 @@ def run_stage(order: dict[str, Any]) -> dict[str, Any]:
 def _launch(order: dict[str, Any]) -> None:
     """Not through `deepspeed --num_gpus`, which would discard the devices that Ray assigned."""
     count = order["devices"]
-    threads = max(1, int(os.environ.get("OMP_NUM_THREADS", count)) // count)
-    shared = {"WORLD_SIZE": count, "LOCAL_SIZE": count, "OMP_NUM_THREADS": threads, "MASTER_PORT": uuid.uuid4().hex}
-    ranks = [
-        subprocess.Popen(
-            [sys.executable, "-m", __name__, json.dumps(order)],
-            env=os.environ | {key: str(value) for key, value in (shared | {"RANK": rank, "LOCAL_RANK": rank}).items()},
-        )
-        for rank in range(count)
-    ]
+    threads, size = str(max(1, int(os.environ.get("OMP_NUM_THREADS", count)) // count)), str(count)
+    shared = {"WORLD_SIZE": size, "LOCAL_SIZE": size, "OMP_NUM_THREADS": threads, "MASTER_PORT": uuid.uuid4().hex}
+    command, env = [sys.executable, "-m", __name__, json.dumps(order)], os.environ | shared
+    ranks = [subprocess.Popen(command, env=env | {"RANK": rank, "LOCAL_RANK": rank}) for rank in map(str, range(count))]
     try:
         while None in (codes := [rank.poll() for rank in ranks]) and not any(codes):
             time.sleep(0.1)

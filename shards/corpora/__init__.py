@@ -1,4 +1,4 @@
-"""One reader per layout."""
+"""Data sets as they were unpacked, read into recordings: one reader for each layout, and the demo's drawn faces."""
 
 from collections.abc import Callable
 from pathlib import Path

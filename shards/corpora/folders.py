@@ -17,22 +17,17 @@ def find_folder(root: Path, *names: str) -> Path | None:
     for _ in range(DEPTH):
         for folder in level:
             if folder.name.lower() in wanted:
-                twins = [twin for twin in subfolders(folder) if twin.name.lower() in wanted]
+                twins = [twin for twin in visible(folder, "*/") if twin.name.lower() in wanted]
                 return twins[0] if twins else folder
-        level = [child for folder in level for child in subfolders(folder)]
+        level = [child for folder in level for child in visible(folder, "*/")]
     return None
 
 
 def need_folder(root: Path, *names: str) -> Path:
     """By the first of the names that is there."""
-    folder = next(filter(None, (find_folder(root, name) for name in names)), None)
-    if folder is None:
-        raise InputError(f"{root}: no {' or '.join(names)} folder in it. Name the folder that you unpacked into.")
-    return folder
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return [path for path in visible(folder) if path.is_dir()]
+    if folder := next(filter(None, (find_folder(root, name) for name in names)), None):
+        return folder
+    raise InputError(f"{root}: no {' or '.join(names)} folder in it. Name the folder that you unpacked into.")
 
 
 def read_numbers(path: Path, skip: int = 0) -> np.ndarray:

@@ -19,10 +19,8 @@ def read(root: Path, options: ShardOptions) -> Corpus:
         path, labels = label_folder / table.name, {}
         if path.is_file() or split.lower() != "test":
             times_s, columns = read_series(path, skip=1)
-            labels = {
-                name: Label(times_s=times_s.tolist(), values=values.tolist())
-                for name, values in zip(DELAYS_S, columns.T, strict=False)
-            }
+            for name, values in zip(DELAYS_S, columns.T, strict=False):
+                labels[name] = Label(times_s=times_s.tolist(), values=values.tolist())
         recordings.append(Recording(name=table.stem, subject=table.stem, group=culture, media=table, labels=labels))
     scales = {name: Scale(low=-1, high=1, delay_s=delay_s) for name, delay_s in DELAYS_S.items()}
     return Corpus(recordings=recordings, scales=scales)

@@ -3,8 +3,9 @@
 import math
 from pathlib import Path
 
-from wince.shards.corpora.folders import find_folder, need_folder, subfolders
+from wince.shards.corpora.folders import find_folder, need_folder
 from wince.shards.plumbing.errors import InputError, raise_all
+from wince.shards.plumbing.files import visible
 from wince.shards.recordings.recording import IMAGE_FPS, Corpus, Label, Recording, Scale, ShardOptions
 from wince.shards.tables.units import coded_files
 from wince.shards.video.frames import images_in
@@ -18,7 +19,7 @@ def read(root: Path, options: ShardOptions) -> Corpus:
     scores, sequence_labels = need_folder(frame_labels, "PSPI"), find_folder(root, "Sequence_Labels")
     rated = {name: found for name in RATINGS if sequence_labels and (found := find_folder(sequence_labels, name))}
     recordings, problems = [], []
-    for folder in (video for subject in subfolders(media) for video in subfolders(subject)):
+    for folder in (video for subject in visible(media, "*/") for video in visible(subject, "*/")):
         place = folder.relative_to(media)
         try:
             labels = {"pspi": _read_pspi(folder, scores / place, options)}
@@ -30,9 +31,8 @@ def read(root: Path, options: ShardOptions) -> Corpus:
             problems.append(str(error))
     raise_all(problems)
     pspi = Scale(low=0, high=5, levels=(1, 2, 3, 4, 6), circular=options.units)
-    return Corpus(
-        recordings=recordings, scales={"pspi": pspi} | {name: Scale(low=0, high=RATINGS[name]) for name in rated}
-    )
+    scales = {"pspi": pspi} | {name: Scale(low=0, high=RATINGS[name]) for name in rated}
+    return Corpus(recordings=recordings, scales=scales)
 
 
 def _read_pspi(folder: Path, scores: Path, options: ShardOptions) -> Label:
@@ -42,10 +42,8 @@ def _read_pspi(folder: Path, scores: Path, options: ShardOptions) -> Label:
         names = [f"{image.stem}_facs.txt" for image in images_in(folder)]
     if orphans := sorted({path.name for path in coded_files(scores)} - set(names)):
         raise InputError(f"{scores / orphans[0]}: its frame is missing from {folder}. Unpack the archive again.")
-    return Label(
-        times_s=tuple(frame / (options.fps or IMAGE_FPS) for frame in range(len(names))),
-        values=tuple(_read_number(scores / name) for name in names),
-    )
+    times_s = [frame / (options.fps or IMAGE_FPS) for frame in range(len(names))]
+    return Label(times_s=times_s, values=[_read_number(scores / name) for name in names])
 
 
 def _read_number(path: Path) -> float:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,7 @@ DECIMALS = 5
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     with files.replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(_cells(header))
-        writer.writerows(map(_cells, rows))
+        csv.writer(file, lineterminator="\n").writerows(map(_cells, chain([header], rows)))
 
 
 def _cells(row: Iterable[Any]) -> list[Any]:

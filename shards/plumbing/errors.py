@@ -1,6 +1,6 @@
 """The one exception that reaches users as a message instead of a traceback."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 MOST_PROBLEMS_SHOWN = 200
@@ -10,9 +10,9 @@ class InputError(Exception):
     """Something the user can fix. The text names the file, the cause and the remedy."""
 
 
-def raise_all(problems: Sequence[str]) -> None:
+def raise_all(found: Iterable[str]) -> None:
     """Raise every problem at once, so that a table is not fixed one line per attempt."""
-    if problems:
+    if problems := list(found):
         hidden = len(problems) - MOST_PROBLEMS_SHOWN
         more = [f"... and {hidden} more."] if hidden > 0 else []
         raise InputError("\n".join([*problems[:MOST_PROBLEMS_SHOWN], *more]))

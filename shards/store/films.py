@@ -23,7 +23,8 @@ def same_films(these: Sequence[Shard], those: Sequence[Shard]) -> Iterator[tuple
 
     Copies have the same samples. A film that was encoded again looks and moves the same.
     """
-    digest, look, motion = cache(_digest), cache(_look), cache(_motion)
+    digest, look = cache(_digest), cache(lambda shard: _centred(_thumbnails(shard, 1)))
+    motion = cache(lambda shard: _centred(_thumbnails(shard, MOMENTS), axis=0))
     copies: dict[str, dict[str, Shard]] = defaultdict(dict)
     for shard in those:
         copies[digest(shard)].setdefault(shard.entry.subject, shard)
@@ -56,18 +57,10 @@ def _digest(shard: Shard) -> str:
     return ""
 
 
-def _look(shard: Shard) -> np.ndarray:
-    picture = _thumbnails(shard, 1)
-    return _unit(picture - picture.mean())
-
-
-def _motion(shard: Shard) -> np.ndarray:
-    pictures = _thumbnails(shard, MOMENTS)
-    return _unit(pictures - pictures.mean(axis=0))
-
-
-def _unit(values: np.ndarray) -> np.ndarray:
-    return values.ravel() / max(float(np.linalg.norm(values)), 1e-6)
+def _centred(pictures: np.ndarray, axis: int | None = None) -> np.ndarray:
+    """A unit vector without the mean, so that the product of two is their correlation."""
+    values = (pictures - pictures.mean(axis)).ravel()
+    return values / max(float(np.linalg.norm(values)), 1e-6)
 
 
 def _thumbnails(shard: Shard, count: int) -> np.ndarray:

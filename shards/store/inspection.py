@@ -47,11 +47,9 @@ def summarise(shards: ShardSet) -> dict[str, Any]:
 
 def _label_counts(shards: ShardSet, name: str, scale: Scale) -> dict[str, dict[str, int]]:
     labels = [shard.labels[name] for shard in shards.shards if name in shard.labels]
-    scores = {
-        "frames": [value for label in labels for value in label.values],
-        "intervals": [score for label in labels for *_, score in label.intervals],
-    }
-    return {kind: _histogram(np.array(values), scale) for kind, values in scores.items() if values}
+    frames = np.array([value for label in labels for value in label.values])
+    intervals = np.array([score for label in labels for *_, score in label.intervals])
+    return {kind: _histogram(one, scale) for kind, one in (("frames", frames), ("intervals", intervals)) if one.size}
 
 
 def _histogram(values: np.ndarray, scale: Scale) -> dict[str, int]:

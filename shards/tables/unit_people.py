@@ -11,8 +11,7 @@ import numpy as np
 
 from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.choice import RANKS, choose_person, point_of
-from wince.shards.tables.unit_frames import Frame
-from wince.shards.tables.unit_tools import Box, Face
+from wince.shards.tables.unit_frames import Box, Face, Frame
 
 REACH, GROWTH = 0.75, math.log(1.5)
 """How far a face may move from one frame to the next, in its own size, and by how much that size may change."""

@@ -16,8 +16,8 @@ from wince.shards.plumbing.files import visible
 from wince.shards.recordings.recording import IMAGE_FPS
 from wince.shards.tables.sheets import read_text
 from wince.shards.tables.unit_frames import STOPPED_AFTER, Frame, FrameReader, NoClock
+from wince.shards.tables.unit_frames import Units as Units
 from wince.shards.tables.unit_people import People
-from wince.shards.tables.unit_tools import Units as Units
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt"}
 CODED = (4, 6, 7, 9, 10, 12, 15, 20, 25, 26, 27, 43)

@@ -86,9 +86,8 @@ def measure_duration(path: Path, fps: float | None = None) -> float:
             sent = packet.pts if packet.dts is None else packet.dts  # Unlike pts, it rises from packet to packet.
             shown = sent if packet.pts is None or container.format.name == "avi" else packet.pts
             sent_s = clock.read(None if sent is None else sent * unit_s)
-            end_s = max(
-                end_s, sent_s + ((shown or 0) - (sent or 0)) * unit_s + ((packet.duration or 0) * unit_s or period_s)
-            )
+            lasts_s = (packet.duration or 0) * unit_s or period_s
+            end_s = max(end_s, sent_s + ((shown or 0) - (sent or 0)) * unit_s + lasts_s)
         return round(end_s, 6)
 
 

@@ -84,14 +84,12 @@ def read(path: Path, options: ShardOptions) -> Corpus:
         marks = video.table()
         marks = marks[np.unique(marks[:, :SCORE], axis=0, return_index=True)[1], :PLACE]
         moments = marks[:, START] == marks[:, END]
-        label = Label(
-            times_s=tuple(map(shared, marks[moments, START].tolist())),
-            values=tuple(map(shared, marks[moments, SCORE].tolist())),
-            intervals=tuple(
-                (shared(start), shared(end) if end < math.inf else None, shared(score))
-                for start, end, score in map(np.ndarray.tolist, marks[~moments])
-            ),
+        times_s, values = (tuple(map(shared, marks[moments, column].tolist())) for column in (START, SCORE))
+        intervals = tuple(
+            (shared(start), shared(end) if end < math.inf else None, shared(score))
+            for start, end, score in map(np.ndarray.tolist, marks[~moments])
         )
+        label = Label(times_s=times_s, values=values, intervals=intervals)
         video.marks = array("d")
         name = unicodedata.normalize("NFC", Path(os.path.relpath(video.media, path.parent)).as_posix())
         place = reader.where(video.place)
@@ -225,10 +223,8 @@ class TableReader:
                 with suppress(ValueError):
                     named = "." in cell and (media := locator.find(cell)).is_file()
                     if named and (of_scores or row is rows[0] or _key(media) not in self.videos):
-                        self.refuse(
-                            first + row.line,
-                            f"it names {cell}, but the sheet lacks the others' header. Add it, or hide the sheet.",
-                        )
+                        cause = f"it names {cell}, but the sheet lacks the others' header. Add it, or hide the sheet."
+                        self.refuse(first + row.line, cause)
                         return
 
     def check_nesting(self) -> None:
