@@ -32,6 +32,22 @@ class Scale(Frozen):
     classes: bool = False
     """Scores are the classes of an experiment, for which accuracies are customary."""
 
+    def ends(self, labels: np.ndarray) -> tuple[float, float]:
+        """The labels stand in for an end that is not declared.
+
+        Rating scales start at 0 or 1. Any other positive label is pain, however low it is among the rest.
+        """
+        low = self.low
+        if low is None:
+            lowest = float(labels.min())
+            low = lowest if lowest < 0 or lowest == 1 < labels.max() else 0.0
+        return low, float(labels.max()) if self.high is None else self.high
+
+    def at_rest(self, labels: np.ndarray) -> float:
+        """The score of a face at rest: the low end or, on a signed scale, 0."""
+        low, high = self.ends(labels)
+        return 0.0 if low < 0 < high else low
+
 
 class Label(Frozen):
     """One label of one recording: a time track, intervals, or both."""
@@ -52,6 +68,8 @@ class Recording:
     group: str = ""
     face: str = ""
     """Which face is the subject's; see `choice.py`."""
+    rest: bool = False
+    """The user says that it shows the person at rest throughout."""
     clock_s: tuple[float, ...] = ()
     """Frame times that the data set supplies in place of the container's."""
     place: str = field(default="", compare=False)

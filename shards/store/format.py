@@ -42,6 +42,8 @@ class Entry(Frozen):
     seconds: float
     sha256: dict[str, str]
     """Per file suffix."""
+    rest: bool = False
+    """The user says that it shows the person at rest throughout."""
 
 
 class Manifest(Frozen):
@@ -173,8 +175,9 @@ class ShardSet:
         return [shard for shard in self.shards if shard.entry.subject in subjects]
 
     def checksums(self) -> dict[str, str]:
-        """One per recording, over its files, subject and group."""
-        return {shard.entry.name: sha256(shard.entry.model_dump_json())[:16] for shard in self.shards}
+        """One per recording, over its files, subject and marks. A field at its default is left out, as in version 1."""
+        entries = (shard.entry for shard in self.shards)
+        return {entry.name: sha256(entry.model_dump_json(exclude_defaults=True))[:16] for entry in entries}
 
 
 def read_manifest(folder: Path) -> Manifest:

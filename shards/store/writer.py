@@ -76,6 +76,7 @@ class Writer:
             frames_without_face=int((~index.face).sum()),
             seconds=round(seconds, 6),
             sha256=checksums,
+            rest=recording.rest,
         )
         return Written(entry, track.units if track else None, index.remarks(), reused=earlier is not None)
 

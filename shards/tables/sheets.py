@@ -20,6 +20,9 @@ NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+YES = ("yes", "y", "true", "t", "1", "x", "checked", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}")
+NO = ("no", "n", "false", "f", "0", "unchecked", "")
+"""REDCap exports a tick box as Checked or Unchecked."""
 FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,4}")
 
 
@@ -57,6 +60,15 @@ class Row:
                 "Write seconds from the start of the video, or m:s, or h:m:s."
             )
         return round(time_s, 6)
+
+    def flag(self, column: str) -> bool:
+        text = re.sub(r"(?<=^[01])[.,]0+$", "", self[column].lower())
+        if text not in YES + NO:
+            raise ValueError(
+                f"'{column}' ({self[column]}) is neither yes nor no. Write yes, or leave it empty. "
+                f"If the column means something else, add --column {column}= with nothing after the sign."
+            )
+        return text in YES
 
     def check_width(self) -> None:
         if self.surplus:

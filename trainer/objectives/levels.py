@@ -26,10 +26,9 @@ class Levels:
     @classmethod
     def of(cls, scale: Scale, labels: np.ndarray) -> "Levels":
         """From the ends that the scale declares. The labels stand in for an end that it does not."""
-        low = _likely_low(labels) if scale.low is None else scale.low
-        high = float(labels.max()) if scale.high is None else scale.high
-        if low < 0 < high:
-            return cls(zero=0, top=scale.high or float(np.abs(labels).max()), low=scale.low)
+        (low, high), zero = scale.ends(labels), scale.at_rest(labels)
+        if zero != low:
+            return cls(zero=zero, top=scale.high or float(np.abs(labels).max()), low=scale.low)
         return cls(zero=low, top=high if high > low else low + TOP_LEVEL, low=low)
 
     @property
@@ -46,9 +45,3 @@ class Levels:
 
     def to_scores(self, levels: Values) -> Values:
         return levels * ((self.top - self.zero) / TOP_LEVEL) + self.zero
-
-
-def _likely_low(labels: np.ndarray) -> float:
-    """Rating scales start at 0 or 1. Any other positive label is pain, however low it is among the rest."""
-    lowest = float(labels.min())
-    return lowest if lowest < 0 or lowest == 1 < labels.max() else 0.0

@@ -25,7 +25,7 @@ from wince.shards.tables.sheets import HEADER_WITHIN, NUMBER, Row, Sheet, column
 from wince.shards.tables.units import holds_units, read_units
 from wince.shards.video.frames import LONGEST_S, lacks_clock, measure_duration
 
-COLUMNS = ("video", "subject", "start", "end", "duration", "time", "score", "group", "face")
+COLUMNS = ("video", "subject", "start", "end", "duration", "time", "score", "group", "face", "rest")
 NEEDED = ("video", "subject", "score")
 SAMPLED_ROWS = 2000
 LINES = 1 << 32
@@ -53,6 +53,10 @@ class Video:
             if self.fps or self.media.is_dir() or not lacks_clock(self.media):
                 return measure_duration(self.media, self.fps)
         return LONGEST_S
+
+    @property
+    def rests(self) -> bool:
+        return self.facts.get("rest") == "yes"
 
     def table(self) -> np.ndarray:
         return np.frombuffer(self.marks).reshape(-1, 4)
@@ -92,8 +96,8 @@ def read(path: Path, options: ShardOptions) -> Corpus:
         label = Label(times_s=times_s, values=values, intervals=intervals)
         video.marks = array("d")
         name = unicodedata.normalize("NFC", Path(os.path.relpath(video.media, path.parent)).as_posix())
-        place = reader.where(video.place)
-        recordings.append(Recording(name=name, media=video.media, labels={"score": label}, place=place, **video.facts))  # type: ignore[arg-type]
+        place, facts = reader.where(video.place), video.facts | {"rest": video.rests}
+        recordings.append(Recording(name=name, media=video.media, labels={"score": label}, place=place, **facts))  # type: ignore[arg-type]
     return Corpus(recordings=recordings, scales={"score": options.scale or Scale()})
 
 
@@ -196,8 +200,8 @@ class TableReader:
         first = self.spellings.setdefault(person(subject), subject)
         if first != subject:
             raise ValueError(respelled(first, subject))
-        face = parse_face(row["face"], folder)
-        for column, text in {"subject": subject, "group": row["group"], "face": face}.items():
+        face, rest = parse_face(row["face"], folder), row["rest"] and ("yes" if row.flag("rest") else "no")
+        for column, text in {"subject": subject, "group": row["group"], "face": face, "rest": rest}.items():
             if video and text and video.facts.setdefault(column, text) != text:
                 raise ValueError(f"'{column}' is '{text}', but '{video.facts[column]}' above for this video. Keep one.")
 
@@ -244,6 +248,16 @@ class TableReader:
                         "A score is the worst within its interval, so correct one of the two.",
                     )
 
+    def _check_rest(self, at_rest: float) -> None:
+        for video in self.videos.values():
+            marks = video.table()
+            for score, place in marks[marks[:, SCORE] > at_rest, SCORE:] if video.rests else ():
+                self.refuse(
+                    place,
+                    f"the score is {score:g}, but 'rest' marks all of {video.media.name} as at rest, which scores "
+                    f"{at_rest:g}. Correct the score, or take the mark away.",
+                )
+
     def finish(self, path: Path) -> None:
         known = {name for sheet in self.sheets for name in sheet.header}
         for ours, theirs in self.options.columns.items():
@@ -253,6 +267,8 @@ class TableReader:
         scores = np.unique(np.concatenate([[], *(np.unique(marks[:, SCORE]) for marks in tables)]))
         causes = doubtful(scores, self.options.scale)
         refused = np.array(list(causes))
+        if len(sound := np.setdiff1d(scores, refused)):
+            self._check_rest((self.options.scale or Scale()).at_rest(sound))
         for marks in tables:
             for score, place in marks[np.isin(marks[:, SCORE], refused), SCORE:]:
                 self.refuse(place, f"the score {score:g} {causes[score]}")

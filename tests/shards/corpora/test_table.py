@@ -506,3 +506,39 @@ def test_every_spelling_of_a_time_is_the_same_time(hours, minutes, hundredths, m
 @given(st.text("='+-@a1\t"))
 def test_text_survives_being_guarded_against_spreadsheets(text):
     assert from_text(as_text(text)) == text and not as_text(text).startswith(tuple("=+-@\t"))
+
+
+def resting(folder, rows, header="rest", **options):
+    corpus = read_form(folder, f"video,subject,start,end,score,{header}\n{rows}", **options)
+    return [recording.rest for recording in corpus.recordings]
+
+
+def test_rest_is_read_in_its_usual_spellings_and_needs_no_score(folder):
+    for yes, no in zip(
+        ["Yes", "y", "TRUE", "1", "1.0", "X", "Checked"], ["", "N", "False", "0", "0.0", "no", "Unchecked"], strict=True
+    ):
+        assert resting(folder, f"c.mp4,a,,,,{yes}\nd.mp4,a,,,4,{no}") == [True, False]
+    assert resting(folder, "c.mp4,a,0,1,0,\nc.mp4,a,1,2,0,x", "Calm", columns=parse_columns(["rest=calm"])) == [True]
+    assert resting(folder, "c.mp4,a,,,4,3", columns=parse_columns(["rest="])) == [False]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("c.mp4,a,,,,maybe", r"line 2: 'rest' \(maybe\) is neither"),
+        ("c.mp4,a,,,,10", "is neither"),
+        ("c.mp4,a,0,1,0,yes\nc.mp4,a,1,2,0,no", "line 3: 'rest' is 'no', but 'yes' above"),
+        ("c.mp4,a,0,1,0,yes\nc.mp4,a,1,2,3,", "line 3: the score is 3, but 'rest' marks all of c.mp4"),
+    ],
+)
+def test_a_doubtful_mark_of_rest_is_refused(folder, rows, cause):
+    with pytest.raises(InputError, match=cause):
+        resting(folder, rows)
+
+
+@pytest.mark.parametrize(("scale", "calm"), [(None, 1), ("0:10", 0), ("1:10", 1), ("-5:5", 0)])
+def test_a_resting_video_may_have_only_the_score_of_a_face_at_rest(folder, scale, calm):
+    rows, scale = "c.mp4,a,,,{},yes\nd.mp4,a,,,4,", scale and parse_scale(scale)
+    assert resting(folder, rows.format(calm), scale=scale) == [True, False]
+    with pytest.raises(InputError, match="as at rest"):
+        resting(folder, rows.format(calm + 1), scale=scale)

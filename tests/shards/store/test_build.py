@@ -51,6 +51,18 @@ def test_only_what_changed_is_processed_again(clinic, tmp_path):
     assert ShardSet(tmp_path / "out").shards[0].labels["score"].intervals == ((0, None, 4),)
 
 
+def test_a_mark_of_rest_reaches_the_manifest_and_the_checksum_and_finds_no_face_again(clinic, tmp_path):
+    wince(*clinic)
+    before = ShardSet(tmp_path / "out")
+    (tmp_path / "labels.csv").write_text("video,subject,score,rest\na.mp4,p1,,yes\n")
+    assert "(1 unchanged)" in wince(*clinic)
+    entry = ShardSet(tmp_path / "out").shards[0].entry
+    assert entry.rest and not before.shards[0].entry.rest
+    unmarked = before.checksums()
+    before.shards[0].entry = before.shards[0].entry.model_copy(update={"rest": True})
+    assert before.checksums() != unmarked
+
+
 def test_one_bad_video_is_reported_and_the_rest_finish(clinic, tmp_path):
     (tmp_path / "b.mp4").write_text("not a video")
     (tmp_path / "labels.csv").write_text("video,subject,score\nb.mp4,p2,1\na.mp4,p1,3\n")
