@@ -9,14 +9,14 @@ from wince.trainer.config import REPORT
 from wince.trainer.reports.charts import render
 from wince.trainer.reports.figures import inline, new_figure, png
 from wince.trainer.reports.report import curves_of
+from wince.trainer.reports.tables import Table, write_table
 from wince.trainer.scores.metrics import FEWEST
+from wince.trainer.scores.resampling import RESAMPLES, estimate, resampled
 from wince.trainer.scores.summary import CIRCULAR, SYNTHETIC
 from wince.tuning.plan import Study
 from wince.tuning.published import published_for
 from wince.tuning.results import Results
 from wince.tuning.search import Search
-from wince.tuning.statistics import RESAMPLES, estimate, resampled
-from wince.tuning.tables import Table, write_table
 
 
 def write_study_report(study: Study, searches: list[Search]) -> tuple[Table, list[str]]:

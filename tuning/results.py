@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from wince.trainer.config import METRICS_FILE, PREDICTIONS
+from wince.trainer.reports.tables import Table
 from wince.trainer.scores.metrics import METRICS, from_sums, sums
+from wince.trainer.scores.resampling import WAYS, estimate, mean_of, resampled
 from wince.trainer.scores.results import levels_of, read_run_results
 from wince.trainer.scores.summary import LEVELS, shown
 from wince.tuning.plan import Study
 from wince.tuning.search import Search
-from wince.tuning.statistics import WAYS, estimate, mean_of, resampled
-from wince.tuning.tables import Table
 
 ZERO = "always zero"
 NAMES = [name.upper() for name in METRICS]

@@ -14,6 +14,7 @@ from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import flatten
 from wince.trainer.data.job import load_data
 from wince.trainer.models.family import FaceFamily
+from wince.trainer.reports.tables import Table
 from wince.trainer.runs.folder import RunFolder, claim_empty, refuse_changes
 from wince.trainer.scores.summary import Say, shown
 from wince.tuning.cluster import Resources, connected, run_searches
@@ -21,7 +22,6 @@ from wince.tuning.nesting import StudyTracker
 from wince.tuning.plan import Study
 from wince.tuning.report import write_study_report
 from wince.tuning.search import KEEP, RUNGS, Search, Stage
-from wince.tuning.tables import Table
 
 RECORD = "study.json"
 

@@ -19,8 +19,8 @@ from wince.shards.plumbing.receipts import RECEIPTS, Receipts
 from wince.trainer.inference.stems import OWNERS, Names, claim_stems
 from wince.trainer.parallel.ranks import join
 from wince.trainer.reports import overlay
+from wince.trainer.reports.tables import Table, write_table
 from wince.trainer.training.run import train_stage
-from wince.tuning.tables import Table, write_table
 
 MINE = b"months of work"
 

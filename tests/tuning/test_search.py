@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from wince.shards.plumbing.errors import InputError
 from wince.trainer.config.settings import load_config, parse_pairs
+from wince.trainer.reports.tables import Table, write_table
 from wince.trainer.scores.metrics import agreement, sums
+from wince.trainer.scores.resampling import estimate, resampled
 from wince.tuning.search import Search
 from wince.tuning.space import PAPER, make_space
-from wince.tuning.statistics import estimate, resampled
-from wince.tuning.tables import Table, write_table
 
 
 def walk(job, count, score):

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from wince.trainer.data.timeline import Footage
-from wince.trainer.inference.episodes import Episode, find_episodes
 from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.parallel.memory import avoid_page_faults
 from wince.trainer.parallel.ranks import best_device
 from wince.trainer.runs.model_file import load_model
+from wince.trainer.scores.episodes import Episode, find_episodes
 
 
 @dataclass(frozen=True, kw_only=True)

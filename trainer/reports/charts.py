@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wince.trainer.inference.episodes import runs_of
+from wince.trainer.scores.episodes import runs_of
 from wince.trainer.scores.summary import DISCLAIMER
 
 WIDTH, HEIGHT = 1000, 200

@@ -10,10 +10,10 @@ from wince.shards.plumbing import workers
 from wince.shards.plumbing.csv_out import DECIMALS, write_csv
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
-from wince.trainer.inference.episodes import Episode
 from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.stems import Names, claim_stems
 from wince.trainer.reports.charts import Curve, limits_of, render
+from wince.trainer.scores.episodes import Episode
 
 if TYPE_CHECKING:
     from wince.trainer.inference.predict import Model, Prediction

@@ -11,8 +11,8 @@ import numpy as np
 from wince.shards.plumbing import files
 from wince.shards.plumbing.workers import cores
 from wince.shards.video.frames import read_frames
-from wince.trainer.inference.episodes import runs_of
 from wince.trainer.inference.predict import Prediction
+from wince.trainer.scores.episodes import runs_of
 
 NARROWEST, WIDEST, STRIP = 480, 1280, 96
 ORANGE, GREY, BLUE, INK = (217, 72, 15), (204, 210, 217), (24, 100, 171), (28, 33, 39)

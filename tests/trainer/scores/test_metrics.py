@@ -11,7 +11,7 @@ from sklearn.metrics import mean_absolute_error
 
 from tests.conftest import wince
 from wince.shards.plumbing.errors import InputError
-from wince.trainer.inference.episodes import find_episodes
+from wince.trainer.scores.episodes import find_episodes
 from wince.trainer.scores.metrics import agreement
 from wince.trainer.scores.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, read_run_results
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from wince.shards.plumbing.csv_out import write_csv
 from wince.shards.plumbing.receipts import Receipts
-from wince.tuning.statistics import Estimate
+from wince.trainer.scores.resampling import Estimate
 
 LATEX = {
     "\\": r"\textbackslash{}",
