@@ -1,7 +1,6 @@
 """Commands that use a finished run: predict, score, explain and export."""
 
 import json
-import math
 import re
 import sys
 from pathlib import Path
@@ -31,7 +30,7 @@ def predict(
     face: options.Face = "",
     reference: options.Reference = None,
     fps: options.Fps = None,
-    threshold: Annotated[float | None, Option(help="Where an episode starts. Default: a fifth of the scale.")] = None,
+    threshold: options.Threshold = None,
     video: Annotated[bool, Option("--video", help="Also write a video with the curve and face box drawn in.")] = False,
     page: Annotated[bool, Option("--page", help="Also write that video and a page where the curve seeks it.")] = False,
 ) -> None:
@@ -41,8 +40,8 @@ def predict(
         raise InputError("A live input comes alone, without --out, --video or --page. Redirect its output to keep it.")
     if not live and out is None:
         raise InputError("Say where the results go, with --out DIR.")
-    if threshold is not None and (live or not math.isfinite(threshold)):
-        raise InputError("--threshold takes a score, and only files get a list of episodes. Leave it out.")
+    if threshold is not None and live:
+        raise InputError("--threshold has no effect on a live input, which gets no list of episodes. Leave it out.")
     from wince.shards.store.format import pipeline_remark
     from wince.trainer.inference.inputs import InputLoader, checked_face
     from wince.trainer.reports.outputs import Outputs, predict_files, recordings_in
@@ -90,11 +89,18 @@ def _predict_live(run: Path, address: str, face: str, reference: Path | None, fp
         say("\n".join(f"{frame},{round(at, 6)},{scored}" for frame, at, scored in cells))
 
 
-def score(predictions: Annotated[Path, Argument(metavar="PREDICTIONS.csv")], as_json: options.Json = False) -> None:
+def score(
+    predictions: Annotated[Path, Argument(metavar="PREDICTIONS.csv")],
+    threshold: options.Threshold = None,
+    as_json: options.Json = False,
+) -> None:
     """Recompute the scores from a predictions file."""
-    from wince.trainer.scores.results import read_run_results, score_results
+    from wince.trainer.scores.results import read_basis, read_run_results
+    from wince.trainer.scores.scoring import score_results
 
-    scores = score_results(*read_run_results(predictions))
+    frames, bags = read_run_results(predictions)
+    scale, guesses = read_basis(predictions, frames, bags)
+    scores = score_results(frames, bags, scale.at(threshold), guesses)
     if as_json:
         say(json.dumps(scores, indent=1))
     else:

@@ -1,5 +1,6 @@
 """Arguments that several commands share. Nothing in launch/ imports a heavy library until a command runs."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +29,17 @@ Face = Annotated[
     str, Option(help="The patient's face: largest, left, right, a point in percent (30x50), a photo, or a face_id.")
 ]
 Reference = Annotated[Path | None, Option(metavar="CLIP", help="A clip of the patient at rest.")]
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise InputError("--threshold takes a score on your scale. Give a number, or leave it out.")
+    return value
+
+
+Threshold = Annotated[
+    float | None, Option(callback=_finite, help="The score at which pain begins. Default: a fifth of the scale.")
+]
 
 
 class Command(TyperCommand):

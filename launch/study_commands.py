@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from wince.launch import options
 from wince.launch.options import listed
-from wince.launch.terminal import say, say_table, warn
+from wince.launch.terminal import say, say_tables, warn
 from wince.shards.plumbing.errors import InputError
 
 SIZES = {"bags": "8,16,32,64", "features": "1,2,4,7,12,20"}
@@ -45,6 +45,7 @@ def study(
     address: Annotated[str | None, Option(help="A Ray cluster to join. Default: start one on this machine.")] = None,
     devices: Annotated[int, Option(min=1, help="GPUs, or else cores, for each run.")] = 1,
     parallel: Annotated[int | None, Option(min=1, help="Runs at a time. Default: as many as fit.")] = None,
+    threshold: options.Threshold = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the runs and an estimate of the time.")] = False,
     settings: options.Settings = None,
 ) -> None:
@@ -77,6 +78,7 @@ def study(
         trials=trials,
         space=make_space(resolved, search or (), fixed) if trials > 1 else {},
         halving=halving is not False,
+        threshold=threshold,
     )
     if not (out / studies.RECORD).is_file():  # A study that has begun accepts only the settings that began it.
         plan.check_effect(fixed, bool(search))
@@ -85,10 +87,11 @@ def study(
         studies.dry_run(plan, resources, say)
         return
     outcome = studies.run_study(plan, resources, say)
-    say_table(*outcome.table)
+    say_tables(outcome.headline.tables)
+    say("\n".join(outcome.headline.answer))
     say(f"Report: {out / 'report.html'}\n{outcome.tracking}")
-    if outcome.missing:
-        warn("\n".join(outcome.missing))
+    if outcome.headline.missing:
+        warn(*outcome.headline.missing)
         sys.exit(1)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from wince.shards.plumbing.errors import InputError
+from wince.trainer.scores.table import Table
 
 
 def say(text: str) -> None:
@@ -25,11 +26,20 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
 
 
-def say_scores(scores: dict[str, Any]) -> None:
-    from wince.trainer.scores.summary import HEADER, score_notes, score_rows
+def say_tables(tables: Iterable[Table]) -> None:
+    for block in (block for table in tables if table.rows for block in table.blocks()):
+        say_table(block.header, block.rows)
+        say("")
 
-    say_table(HEADER, score_rows(scores))
-    say("\n".join(score_notes(scores)))
+
+def say_scores(scores: dict[str, Any]) -> None:
+    """The answer comes last, where a terminal leaves it in view."""
+    from wince.trainer.scores import summary
+
+    rows, level = {"": scores}, summary.main_level(scores)
+    tables = [summary.score_table(rows), summary.group_table(rows, level), summary.episode_table(rows)]
+    say_tables([*tables, summary.guess_table(rows, [level])])
+    say("\n".join([*summary.score_notes(scores), "", *summary.plain_answer(scores), *summary.caveats(scores)]))
 
 
 def run(command: Callable[[], object]) -> None:

@@ -19,6 +19,7 @@ def train(
     train: options.Train = "",
     train_groups: options.Groups = "",
     settings: options.Settings = None,
+    threshold: options.Threshold = None,
     local_rank: Annotated[int, typer.Option("--local_rank", hidden=True)] = 0,
 ) -> None:
     """Train one model. Running the same command again resumes it."""
@@ -37,7 +38,8 @@ def train(
     from wince.trainer.parallel.ranks import join, leave
     from wince.trainer.training import run
 
-    job = Job(config=resolved, target=target.absolute(), source=source and source.absolute(), fold=fold, out=out)
+    target, source = target.absolute(), source and source.absolute()
+    job = Job(config=resolved, target=target, source=source, fold=fold, out=out, threshold=threshold)
     ranks = join(launched=__name__ == "__main__")
     try:
         outcome = run.train(job, ranks, terminal.say if ranks.leads else lambda _: None)

@@ -20,9 +20,6 @@ class Strips(wince.Backbone):
     def forward(self, x):
         return self.convolution(x).relu().mean(dim=(3, 4)).mT
 
-    def cam_layer(self, size):
-        return self.convolution
-
 
 class Toy(wince.FaceFamily):
     filters: int = 4

@@ -47,7 +47,7 @@ class StudyTracker:
                 if len(own) == 1 and self._parent(fold_name).status != status and (result := own[0].result):
                     self._parent(fold_name).log([{"step": 0} | headline_metrics(result.read(METRICS_FILE))])
             self._parent(fold_name).set_status(status)
-        written = [path for path in self.study.out.glob("*.*") if path.suffix in (".html", ".csv", ".md", ".tex")]
+        written = [one for one in self.study.out.glob("*.*") if one.suffix in (".html", ".csv", ".md", ".tex", ".pdf")]
         self._parent().set_status(ending, written if ending == "FINISHED" else None)
 
     def _send_search(self, search: Search, ending: str) -> None:

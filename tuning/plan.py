@@ -34,6 +34,7 @@ class Study:
     trials: int = 1
     space: Space = field(default_factory=dict)
     halving: bool = True
+    threshold: float | None = None
 
     def __post_init__(self) -> None:
         if self.trials > 1 and not all(fold.validation for fold in self.folds.values()):
@@ -100,7 +101,8 @@ class Study:
     def _search(self, row: str, fold_name: str, config: Config) -> Search:
         plain = re.fullmatch(r"[\w-]{1,60}", fold_name, re.ASCII)
         out = self.out / row / (fold_name if plain else stem_of(fold_name)) / f"seed-{config.seed}"
-        job = Job(config=config, target=self.target, source=self.source, fold=self.folds[fold_name], out=out)
+        fold = self.folds[fold_name]
+        job = Job(config=config, target=self.target, source=self.source, fold=fold, out=out, threshold=self.threshold)
         return Search(row=row, fold_name=fold_name, job=job, space=self.space, count=self.trials, halving=self.halving)
 
 

@@ -2,7 +2,7 @@
 
 from wince.shards.store.format import Manifest
 from wince.trainer.config.settings import Labels
-from wince.trainer.reports.tables import Table
+from wince.trainer.scores.table import Table
 
 TABLE_I = Table(
     ("Scenario (Table I: one unnamed test subject)", "PCC", "MAE"),

@@ -1,114 +1,102 @@
-"""A study's finished runs, gathered into tables."""
+"""A study's finished runs, scored row by row as one run is."""
 
-from collections import defaultdict
-from itertools import combinations, product
+from itertools import combinations
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from wince.trainer.config import METRICS_FILE, PREDICTIONS
-from wince.trainer.reports.tables import Table
-from wince.trainer.scores.metrics import METRICS, from_sums, sums
-from wince.trainer.scores.resampling import WAYS, estimate, mean_of, resampled
-from wince.trainer.scores.results import levels_of, read_run_results
-from wince.trainer.scores.summary import LEVELS, shown
+from wince.shards.store.format import ShardSet
+from wince.trainer.config import METRICS_FILE, PREDICTIONS, REPORT
+from wince.trainer.config.settings import SCENARIOS
+from wince.trainer.reports.page import Link
+from wince.trainer.runs.model_file import read_card
+from wince.trainer.scores.metrics import LIMITS, defined
+from wince.trainer.scores.resampling import paired
+from wince.trainer.scores.results import BAG_COLUMNS, FRAME_COLUMNS, read_run_results
+from wince.trainer.scores.scale import ScoreScale
+from wince.trainer.scores.scoring import Tables, levels_of, score_groups, score_seeds
+from wince.trainer.scores.summary import COLUMNS, main_level, verdict
+from wince.trainer.scores.table import Table, shown
 from wince.tuning.plan import Study
 from wince.tuning.search import Search
 
-ZERO = "always zero"
-NAMES = [name.upper() for name in METRICS]
-
 
 class Results:
+    """It needs one finished run at least."""
+
     def __init__(self, study: Study, searches: list[Search]) -> None:
         self.study, self.searches = study, searches
-        self.rows = list(dict.fromkeys(search.row for search in searches))
-        self.subjects = sorted({subject for fold in study.folds.values() for subject in fold.test})
-        shape = len(study.seeds), len(self.subjects), 7
-        self.sums: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(shape))
-        """Per row and level, with axes seed, subject and `metrics.sums`."""
-        finished = {search: result for search in searches if (result := search.result)}
-        self.scores = {search: result.read(METRICS_FILE) for search, result in finished.items()}
-        self.shown: list[tuple[pd.DataFrame, pd.DataFrame]] = []
-        """The predictions of the first row and seed."""
-        for search, result in finished.items():
-            tables, seed = read_run_results(result.path / PREDICTIONS), study.seeds.index(search.job.config.seed)
-            if (search.row, seed) == (self.rows[0], 0):
-                self.shown.append(tables)
-            for level, pairs in levels_of(*tables).items():
-                for subject, own in pairs.groupby("subject"):
-                    place = seed, self.subjects.index(subject)
-                    self.sums[search.row, level][place] = sums(own["truth"], own["prediction"])
-                    self.sums[ZERO, level][place] = sums(own["truth"], np.zeros(len(own)))
-        self.levels = [level for level in LEVELS if (ZERO, level) in self.sums] or ["frame"]
+        self.folders = {search: result for search in searches if (result := search.result)}
+        self.runs = {search: folder.read(METRICS_FILE) for search, folder in self.folders.items()}
+        self.scale = self._scale()
+        self.rows: dict[str, dict[str, Any]] = {search.row: {} for search in searches}
+        """What a metrics.json would hold for all of a row's folds. Empty if none has finished."""
+        self.first = next(row for row in self.rows if any(search.row == row for search in self.runs))
+        self.pairs: dict[str, list[pd.DataFrame]] = {}
+        """Of each row and seed, at the main level."""
+        group_of = {entry.name: entry.group for entry in ShardSet(study.target).manifest.recordings}
+        for row in self.rows:
+            if own := [search for search in self.runs if search.row == row]:
+                seeds = [self._joined([one for one in own if one.job.config.seed == seed]) for seed in study.seeds]
+                self.rows[row] = self._score(own, seeds, group_of)
+                self.rows[row]["results"] = f"{len(own)} of {sum(search.row == row for search in searches)}"
+                if row == self.first:
+                    self.level = main_level(self.rows[row])
+                    self.seed, self.shown = max(zip(study.seeds, seeds, strict=True), key=lambda one: len(one[1][0]))
+                levels = [levels_of(*tables) for tables in seeds]
+                self.pairs[row] = [one.get(self.level, one["frame"][:0]) for one in levels]
 
-    def summary(self, levels: list[str], ways: tuple[str, ...] = WAYS) -> Table:
-        rows = []
-        for level, way, row in product(levels, ways, [*self.rows, ZERO]):
-            own, totals = [search for search in self.searches if search.row == row], self.sums[row, level]
-            runs = f"{sum(search in self.scores for search in own)} of {len(own)}" if own else ""
-            values = resampled(totals, way)
-            figures = (estimate(values[m]) if totals.any() else "missing" for m in METRICS)
-            rows.append([row, level, way, runs, *figures, _count(totals, way)])
-        return Table(("Row", "Level", "Averaging", "Results", *NAMES, "n"), rows)
+    def _scale(self) -> ScoreScale:
+        """A scale that nobody declared differs between folds. One threshold serves them all: that of the widest."""
+        labelled = [search for search in self.runs if SCENARIOS[search.job.config.scenario].target_labelled]
+        scales = (ScoreScale.of(read_card(self.folders[search].path)) for search in labelled or self.runs)
+        return max(scales, key=lambda scale: scale.high - scale.low).at(self.study.threshold)
+
+    def _joined(self, searches: list[Search]) -> Tables:
+        tables = [read_run_results(self.folders[search].path / PREDICTIONS) for search in searches]
+        frames, bags = (
+            pd.concat([one[i] for one in tables if len(one[i])] or [pd.DataFrame(columns=names)], ignore_index=True)
+            for i, names in enumerate((FRAME_COLUMNS, BAG_COLUMNS))
+        )
+        return frames, bags
+
+    def _score(self, searches: list[Search], seeds: list[Tables], group_of: dict[str, str]) -> dict[str, Any]:
+        runs = [self.runs[search] for search in searches]
+        guesses = {
+            name: {subject: self.runs[one]["guesses"][name] for one in searches for subject in one.job.fold.test}
+            for name in runs[0].get("guesses", ())
+            if all("guesses" in run for run in runs)  # Version 1 stored none.
+        }
+        scores = score_seeds(seeds, self.scale, guesses) | {"scored": "test", "data": self.study.target.name}
+        scores |= {flag: any(run[flag] for run in runs) for flag in ("circular", "synthetic")}
+        scores["groups"] = score_groups(seeds, self.scale, guesses, group_of)
+        if sizes := [run["attribution"]["units"] for run in runs if "attribution" in run]:
+            scores["attribution"] = {"units": pd.DataFrame(sizes).mean().sort_values(ascending=False).to_dict()}
+        if accuracies := [run["accuracy"] for run in runs if "accuracy" in run]:
+            means = pd.DataFrame(accuracies, dtype=float).mean()
+            scores["accuracy"] = {task: defined(mean) for task, mean in means.items()}
+        return scores
 
     def differences(self) -> Table:
         """Each pair of rows, on the seeds and subjects that both have."""
-        rows, level = [], self.levels[0]
-        for first, second in combinations([*self.rows, ZERO], 2):
-            a, b = self.sums[first, level], self.sums[second, level]
-            if (both := (a[..., :1] > 0) & (b[..., :1] > 0)).any():
-                one, other = resampled(a * both, "pooled"), resampled(b * both, "pooled")
-                rows.append([first, second, *(estimate(one[m] - other[m]) for m in METRICS)])
-        return Table(("Row", "Minus", *NAMES), rows)
-
-    def per_subject(self) -> Table:
-        rows, level = [], self.levels[0]
-        zero = mean_of(from_sums(self.sums[ZERO, level])["mae"], 0)
-        for row in self.rows:
-            values = {name: mean_of(value, 0) for name, value in from_sums(self.sums[row, level]).items()}
-            for i, subject in enumerate(self.subjects):
-                gap = "undefined" if self.sums[row, level][:, i].any() else "missing"
-                figures = [*(values[m][i] for m in METRICS), zero[i]]
-                cells = (round(float(x), 3) if np.isfinite(x) else gap for x in figures)
-                rows.append([row, subject, *cells, _count(self.sums[row, level][:, [i]])])
-        return Table(("Row", "Subject", *NAMES, "MAE of zero", "n"), rows)
-
-    def without_pain(self) -> list[str]:
-        count, _, _, squares = self.sums[ZERO, self.levels[0]].sum(axis=0).T[:4]
-        return [subject for subject, n, ss in zip(self.subjects, count, squares, strict=True) if n and not ss]
+        metrics, rows = [name for name in COLUMNS if name not in ("n", "bias", *LIMITS)], []
+        for first, second in combinations(self.pairs, 2):
+            gaps = paired(self.pairs[first], self.pairs[second], self.scale.threshold)
+            if gaps["mae"].value is not None:
+                rows.append([first, second, verdict(gaps["mae"]), *(gaps[name] for name in metrics)])
+        return Table(("Row", "Minus", "Verdict on MAE", *(COLUMNS[name] for name in metrics)), rows, keys=2)
 
     def chosen(self) -> Table:
         keys = list(self.study.space or ["optimizer.lr", "lambda.shape", "lambda.ceiling"])
         rows = []
         for search in self.searches:
-            cells: list[object] = ["missing", *[""] * (3 + len(keys))]
-            if winner := search.winner:
-                flat, scores = search.job_of(winner).config.flat(), self.scores[search]
+            fold, cells = search.fold_name, list[object](["missing"] * (4 + len(keys)))
+            if search in self.runs and (winner := search.winner):
+                flat, scores = search.job_of(winner).config.flat(), self.runs[search]
+                fold = Link.to((self.folders[search].path / REPORT).relative_to(self.study.out).as_posix(), fold)
                 steps = sum(trial.steps for trial in search.trials)
                 cells = [winner.number, shown(scores["validation_ccc"]), scores["best_step"], steps]
                 cells += [float(f"{flat[key]:.3g}") if isinstance(flat[key], float) else str(flat[key]) for key in keys]
-            rows.append([search.row, search.fold_name, search.job.config.seed, *cells])
+            rows.append([search.row, fold, search.job.config.seed, *cells])
         header = ("Row", "Fold", "Seed", "Trial", "Validation CCC", "Best step", "Steps in all trials", *keys)
-        return Table(header, rows)
-
-    def ranking(self) -> Table:
-        """Action units by their attribution on training data, as the mean over the first row's runs."""
-        first = (scores for search, scores in self.scores.items() if search.row == self.rows[0])
-        sizes = [scores["attribution"]["units"] for scores in first if "attribution" in scores]
-        means = pd.DataFrame(sizes).mean().sort_values(ascending=False)
-        return Table(("Unit", "Mean absolute contribution"), [[unit, round(size, 4)] for unit, size in means.items()])
-
-    def groups(self, group_of: dict[str, str]) -> Table:
-        rows = []
-        for group in sorted({group_of[subject] for subject in self.subjects} - {""}):
-            for row in self.rows:
-                own = self.sums[row, self.levels[0]][:, [group_of[subject] == group for subject in self.subjects]]
-                rows.append([row, group, *map(estimate, resampled(own, "pooled").values()), _count(own)])
-        return Table(("Row", "Group", *NAMES, "n"), rows)
-
-
-def _count(sums_RS7: np.ndarray, way: str = "pooled") -> int:
-    """The pairs behind a figure, or the subjects of a mean. Seeds repeat them."""
-    pairs_S = sums_RS7[..., 0].max(axis=0)
-    return int(pairs_S.sum() if way == "pooled" else np.count_nonzero(pairs_S))
+        return Table(header, rows, keys=3)

@@ -14,13 +14,13 @@ from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import flatten
 from wince.trainer.data.job import load_data
 from wince.trainer.models.family import FaceFamily
-from wince.trainer.reports.tables import Table
 from wince.trainer.runs.folder import RunFolder, claim_empty, refuse_changes
-from wince.trainer.scores.summary import Say, shown
+from wince.trainer.scores.summary import Say
+from wince.trainer.scores.table import shown
 from wince.tuning.cluster import Resources, connected, run_searches
 from wince.tuning.nesting import StudyTracker
 from wince.tuning.plan import Study
-from wince.tuning.report import write_study_report
+from wince.tuning.report import Headline, write_study_report
 from wince.tuning.search import KEEP, RUNGS, Search, Stage
 
 RECORD = "study.json"
@@ -28,8 +28,7 @@ RECORD = "study.json"
 
 @dataclass(frozen=True)
 class StudyOutcome:
-    table: Table
-    missing: list[str]
+    headline: Headline
     tracking: str
 
 
@@ -56,14 +55,14 @@ def run_study(study: Study, resources: Resources, say: Say) -> StudyOutcome:
                         run_searches(later, resources, study.out / ".tune", announce)
             else:
                 searches += later
-            table, missing = write_study_report(study, searches)
+            headline = write_study_report(study, searches)
             status = "FINISHED"
         except Exception:
             status = "FAILED"
             raise
         finally:
             tracking = tracker.close(status)
-    return StudyOutcome(table, missing, tracking)
+    return StudyOutcome(headline, tracking)
 
 
 def _begin(study: Study) -> str:

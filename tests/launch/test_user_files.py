@@ -61,7 +61,7 @@ def test_predict_and_explain_leave_every_result_that_was_edited(face_run, unit_r
     shutil.copy(write_sewa(tmp_path / "sewa", ["Train_DE_01"], 40) / "visual_features/Train_DE_01.csv", table)
     for out, command, results in (
         ("faces", ["predict", face_run, clip, "--page"], [names.scores, names.episodes, names.video, names.page]),
-        ("faces", ["explain", face_run, clip], [names.gradcam, names.explanation]),
+        ("faces", ["explain", face_run, clip], [names.maps, names.explanation]),
         ("units", ["explain", unit_run, table], [names.contributions, names.ranking, names.explanation]),
     ):
         wince(*command, "--out", tmp_path / out)

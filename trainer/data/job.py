@@ -24,6 +24,8 @@ class Job(Frozen):
     source: Path | None
     fold: Fold
     out: Path
+    threshold: float | None = None
+    """Where pain begins in its scores. It changes no weight."""
 
     @property
     def shard_folders(self) -> dict[str, Path]:

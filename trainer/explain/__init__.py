@@ -1,1 +1,1 @@
-"""Why a model gave its scores: Grad-CAM on faces, and each action unit's share."""
+"""Why a model gave its scores: the places of a face that raised them, and each action unit's share."""

@@ -1,68 +1,98 @@
-"""`wince explain` for a model of faces: Grad-CAM (Selvaraju et al., 2017) at the moments that matter."""
+"""`wince explain` for a model of faces: what raised the score at the moments that matter."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+from matplotlib.figure import Figure
+from rich.console import Console
+from rich.progress import track
 
 from wince.shards.plumbing.receipts import Receipts
-from wince.shards.store.decoders import OpenCv
-from wince.trainer.data.timeline import Footage, Timeline
+from wince.trainer.data.timeline import Footage
+from wince.trainer.data.timeline import Timeline
+from wince.trainer.explain.covering import Covering, crop_of
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.inference.stems import Names
-from wince.trainer.models.faces import view
-from wince.trainer.reports.charts import Curve, limits_of, render
-from wince.trainer.reports.figures import inline, new_figure, png
+from wince.trainer.reports.charts import Curve
+from wince.trainer.reports.figures import inline, new_figure, saved, styled
+from wince.trainer.reports.page import Link, Section, clock, render
+from wince.trainer.reports.review import about_model, model_caveats
+from wince.trainer.scores.scale import ScoreScale
 
 MOMENTS = 8
+BRIGHT, FAINT = 1 / 3, 0.05
+"""Of a map's highest fall, what is covered to check it; and of the scale, a score with nothing to explain."""
+ANSWER = (
+    "Bright places raised the score: when one is blurred out and the video is scored again, the score falls by the "
+    "amount on the colour bar. A dark face had nothing that raised it. This shows what the model reacts to, which need "
+    "not be pain."
+)
 
 
-def grad_cam(scorer: Scorer, footage: Footage, timeline: Timeline, step: int) -> np.ndarray:
-    """Where the evidence for one step's score lies, as a map of the model's view.
-
-    Gradients weigh each cell on its own, as in HiResCAM, because at an inner layer they are not uniform.
-    """
-    network, size = scorer.network, scorer.network.size
-    layer = network.backbone.cam_layer(size) or network.front
-    fed, keep = next(scorer.chunks(len(timeline.seen), step, step + 1))
-    activations: list[Tensor] = []
-    with layer.register_forward_hook(lambda _module, _inputs, output: activations.append(output.requires_grad_())):
-        level = network.levels(scorer.inputs(footage, timeline.frame_of_tick[fed]))[0, keep].sum()
-    evidence = (torch.autograd.grad(level, activations)[0] * activations[0].detach()).flatten(0, -3).sum(dim=0).relu()
-    return F.interpolate(evidence[None, None], size, mode="bicubic")[0, 0].relu().cpu().numpy()
+class Moment(NamedTuple):
+    crop: np.ndarray
+    falls: np.ndarray
+    caption: str
 
 
+@styled()
 def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
-    index, network = footage.index, scorer.network
-    timeline, faces = Timeline.of(index.time_s, index.face, network.card.fps), np.flatnonzero(index.face)
-    frames = np.array(
-        [part[prediction.score[part].argmax()] for part in np.array_split(faces, min(MOMENTS, len(faces)))]
-    )
-    maps = [grad_cam(scorer, footage, timeline, int(step)) for step in timeline.tick_of_frame[frames]]
-    crops = view(OpenCv(torch.device("cpu"), grey=False)(footage.read(frames)), network.size)
-    strongest, figure = max(float(np.max(maps)), 1e-9), new_figure(1.5 * len(frames), 3.4)
-    panels = figure.subplots(2, len(frames), squeeze=False).T
-    for frame, crop, heat, (plain, marked) in zip(frames, crops, maps, panels, strict=True):
-        for axes in (plain, marked):
-            axes.imshow(crop.permute(1, 2, 0).clamp(0, 1).numpy())
-            axes.set_axis_off()
-        marked.imshow(heat, "inferno", vmin=0, vmax=strongest, alpha=0.6)
-        plain.set_title(f"{prediction.time[frame]:.1f} s: {prediction.score[frame]:.1f}", fontsize=10)
-    receipts, names = Receipts(out), Names.of(stem)
-    receipts.check(names.explanation)
-    receipts.write(names.gradcam, picture := png(figure))
-    limits = limits_of(prediction.score, network.card.levels.ends)
-    page = render(
-        "figures.html",
-        title=stem,
-        notes=[
-            "The highest-scoring frame of each part of the video. Bright places raised its score; all share one scale."
-        ],
-        tables={},
-        pictures={"Where the model looked": inline(picture)},
-        curves=[Curve.of(stem, prediction.time, prediction.score, limits)],
-    )
-    receipts.write(names.explanation, page)
+    index, card, receipts, names = footage.index, scorer.network.card, Receipts(out), Names.of(stem)
+    receipts.check(names.maps, names.explanation)
+    timeline, scale = Timeline.of(index.time_s, index.face, card.fps), ScoreScale.of(card)
+    frames, moments, console = _highest(prediction.score), list[Moment](), Console(stderr=True)
+    for frame in track(frames, "Covering", console=console, transient=True, disable=not console.is_terminal):
+        crop, score = crop_of(footage, frame), prediction.score[frame]
+        falls, caption = np.zeros(crop.shape[:2]), f"{len(moments) + 1}. At {clock(prediction.time[frame])}, "
+        caption += f"{scale.name} {scale.out_of(score)}."
+        if score > scale.low + FAINT * (scale.high - scale.low):
+            falls = (covering := Covering(scorer, footage, timeline, frame)).falls()
+            if falls.any():
+                left = scorer.to_scores(np.array([covering.level(falls >= BRIGHT * falls.max())])).item()
+                caption += f"\nWith its brightest places covered, {scale.number(left)}."
+        moments.append(Moment(crop, falls, caption))
+
+    # A calm video's noise must not fill the colour bar.
+    strongest = max(*(moment.falls.max() for moment in moments), (scale.high - scale.low) / 5)
+    receipts.write(names.maps, saved(_draw(moments, strongest, scale, titled=True), "png"))
+    pictures = {moment.caption: inline(_draw([moment], strongest, scale)) for moment in moments}
+    curve = Curve.of("The numbers mark the moments below.", prediction.time, prediction.score, scale, marked=frames)
+    text = "The highest-scoring frame of each part of the video. All share one colour bar."
+    sections = [
+        Section("The score over time", curves=[curve]),
+        Section("What raised it", text, [Link.to(names.maps)], pictures=pictures),
+        about_model(card),
+    ]
+    receipts.write(names.explanation, render(stem, [ANSWER], model_caveats(card), sections))
+
+
+def _highest(score: np.ndarray) -> list[int]:
+    """The highest frame of each part with a face. A peak on the edge of two parts is taken once."""
+    faces = np.flatnonzero(np.isfinite(score))
+    parts = np.array_split(np.arange(len(faces)), min(MOMENTS, len(faces)))
+    peaks, kept = [part[score[faces[part]].argmax()] for part in parts], list[int]()
+    for peak in sorted(peaks, key=lambda peak: -score[faces[peak]]):
+        if all(abs(peak - other) >= len(faces) / MOMENTS / 2 for other in kept):
+            kept.append(peak)
+    return faces[sorted(kept)].tolist()
+
+
+def _draw(moments: Sequence[Moment], strongest: float, scale: ScoreScale, titled: bool = False) -> Figure:
+    columns = min(len(moments), 4)
+    rows = -(-len(moments) // columns)
+    figure = new_figure(3.4 * columns, (1.7 + 0.45 * titled) * rows + 0.55)
+    panels = figure.subplots(rows, columns, squeeze=False)
+    for axes in panels.flat:
+        axes.set_axis_off()
+    for axes, (crop, falls, caption) in zip(panels.flat, moments, strict=False):
+        side = len(crop)
+        axes.imshow(np.hstack([crop, np.broadcast_to(crop.mean(axis=2, keepdims=True), crop.shape).astype(np.uint8)]))
+        place = (side - 0.5, 2 * side - 0.5, side - 0.5, -0.5)
+        heat = axes.imshow(falls, "inferno", vmin=0, vmax=strongest, alpha=0.75, extent=place)
+        axes.set(xlim=(-0.5, 2 * side - 0.5), title=caption * titled)
+    bar = figure.colorbar(heat, ax=panels, location="bottom", aspect=25 * columns, pad=0.02, label=f"Fall in {scale}")
+    bar.ax.set_facecolor("grey")  # It stands for the face under the map.
+    return figure

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from wince.shards.plumbing.csv_out import write_csv
 from wince.shards.plumbing.receipts import Receipts
@@ -14,11 +15,16 @@ from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.inference.stems import Names
 from wince.trainer.models.network import Network
-from wince.trainer.reports.charts import render
-from wince.trainer.reports.figures import inline, new_figure, png
-from wince.trainer.scores.summary import CIRCULAR
+from wince.trainer.reports.figures import ORANGE, inline, new_figure, styled
+from wince.trainer.reports.page import Link, Section, render
+from wince.trainer.reports.review import about_model, model_caveats
+from wince.trainer.scores.scale import ScoreScale
+from wince.trainer.scores.table import Table
+
+COLOURS = "Red raises the score, and blue lowers it."
 
 
+@styled()
 def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out: Path, stem: str) -> None:
     network = scorer.network
     features, (parts_TF, bias) = network.front.names, contributions(network, footage)
@@ -36,48 +42,51 @@ def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out:
     rows = ((frame, *row) for frame, row in zip(prediction.frame, table.round(6), strict=True))
     with receipts.writing(results.contributions) as path:
         write_csv(path, ("frame", "time", "prediction", "bias", *names), rows)
-    notes = [f"The contributions and a bias of {bias:.3f} add up to the prediction of '{network.card.label}'."]
+    scale = ScoreScale.of(network.card)
+    answer = [
+        f"{names[0]} moved the score most. In each frame, the units' contributions and a constant of "
+        f"{scale.number(bias, 1)} add up to the prediction of {scale}."
+    ]
     pictures = {
-        "Contributions over time": _draw_contributions(prediction, names, parts_TU),
-        "The filter": _draw_filter(network, features),
+        "Contributions over time": _draw_contributions(prediction, names, parts_TU, scale),
+        "The filter": _draw_filter(network, features, scale),
     }
-    page = render(
-        "figures.html",
-        title=stem,
-        notes=notes + [CIRCULAR] * network.card.scale.circular,
-        tables={"Ranking": ranking},
-        pictures={heading: inline(picture) for heading, picture in pictures.items()},
-        curves=[],
-    )
-    receipts.write(results.explanation, page)
+    files = [Link.to(name) for name in (results.ranking, results.contributions)]
+    sections = [
+        Section("Ranking", files=files, table=Table(*ranking, keys=2)),
+        *(Section(name, pictures={COLOURS: inline(figure)}) for name, figure in pictures.items()),
+        about_model(network.card),
+    ]
+    receipts.write(results.explanation, render(stem, answer, model_caveats(network.card), sections))
 
 
-def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.ndarray) -> bytes:
-    figure = new_figure(10, 2.5 + 0.22 * len(names))
+def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.ndarray, scale: ScoreScale) -> Figure:
+    figure = new_figure(5.5, 2.5 + 0.22 * len(names))
     curve, rows = figure.subplots(2, sharex=True, height_ratios=[2, 0.22 * len(names)])
-    curve.plot(prediction.time, prediction.score, color="#d9480f")
-    curve.set_ylabel("prediction")
+    curve.plot(prediction.time, prediction.score, color=ORANGE)
+    curve.set_ylabel(str(scale))
     rows.set_facecolor("#ccd2d9")
     shown = np.searchsorted(prediction.time, np.linspace(0, prediction.time[-1], 2000))
-    _draw_rows(rows, parts_TU[shown].T, names, (0, prediction.seconds), "seconds (grey: no face)")
-    return png(figure)
+    _draw_rows(rows, parts_TU[shown].T, names, (0, prediction.seconds), "seconds (grey: no face)", f"Added to {scale}")
+    return figure
 
 
-def _draw_filter(network: Network, features: list[str]) -> bytes:
-    figure, fps, (before, after) = new_figure(10, 1 + 0.2 * len(features)), network.card.fps, network.backbone.reach
+def _draw_filter(network: Network, features: list[str], scale: ScoreScale) -> Figure:
+    figure, fps, (before, after) = new_figure(5.5, 1 + 0.2 * len(features)), network.card.fps, network.backbone.reach
     names = [f"{describe(column_of(name))} {name[len(column_of(name)) + 1 :]}" for name in features]
     span_s = ((-before - 0.5) / fps, (after + 0.5) / fps)
-    _draw_rows(
-        figure.subplots(), linear_filter(network)[0].cpu().numpy(), names, span_s, "seconds from the scored moment"
-    )
-    return png(figure)
+    weights = linear_filter(network)[0].cpu().numpy()
+    _draw_rows(figure.subplots(), weights, names, span_s, "seconds from the scored moment", f"Weight in {scale}")
+    return figure
 
 
-def _draw_rows(axes: Axes, values: np.ndarray, names: list[str], span_s: tuple[float, float], caption: str) -> None:
+def _draw_rows(
+    axes: Axes, values: np.ndarray, names: list[str], span_s: tuple[float, float], caption: str, unit: str
+) -> None:
     limit, extent = np.nanmax(np.abs(values), initial=1e-9), (*span_s, len(names) - 0.5, -0.5)
     image = axes.imshow(
         values, "RdBu_r", aspect="auto", interpolation="nearest", vmin=-limit, vmax=limit, extent=extent
     )
     axes.set_yticks(range(len(names)), names, fontsize=8)
     axes.set_xlabel(caption)
-    axes.figure.colorbar(image, ax=axes)
+    axes.figure.colorbar(image, ax=axes, label=unit)

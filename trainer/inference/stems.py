@@ -23,13 +23,13 @@ class Names(NamedTuple):
     video: str
     page: str
     explanation: str
-    gradcam: str
+    maps: str
     contributions: str
     ranking: str
 
     @classmethod
     def of(cls, stem: str) -> "Names":
-        explained = (f"{stem}.explained{end}" for end in (".html", ".gradcam.png", ".csv", ".ranking.csv"))
+        explained = (f"{stem}.explained{end}" for end in (".html", ".png", ".csv", ".ranking.csv"))
         return cls(f"{stem}.csv", f"episodes/{stem}.csv", f"{stem}.scored.mp4", f"{stem}.html", *explained)
 
 

@@ -19,7 +19,3 @@ class Backbone(nn.Module):
     def forward_pieces(self, pieces: Iterable[Tensor]) -> Tensor:
         """One chunk of faces, given in consecutive pieces. A backbone that never joins them can take long chunks."""
         return self(torch.cat(list(pieces), dim=2))
-
-    def cam_layer(self, size: int) -> nn.Module | None:
-        """The layer that Grad-CAM reads, for faces of this size. Its output ends in (H W). None: the input."""
-        return None

@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, Seriali
 from wince.shards.recordings.recording import Frozen, Scale
 from wince.shards.tables.units import Units
 from wince.trainer.models import FAMILIES
+from wince.trainer.models.provenance import Provenance
 from wince.trainer.objectives.levels import Levels
 
 
@@ -58,7 +59,7 @@ class Family(Frozen, allow_inf_nan=False):
 
 
 class FaceFamily(Family):
-    """It reads face crops, which reach its backbone as (B C T H W), and Grad-CAM explains it."""
+    """It reads face crops, which reach its backbone as (B C T H W)."""
 
     size: Annotated[int, Field(ge=16, le=1024)] = 224
     input: Literal["rgb", "contrast"] = "rgb"
@@ -134,6 +135,8 @@ class Card(Frozen):
     crop_size: int | None
     units: Units | None
     face_pipeline: int = 1
+    provenance: Provenance | None = None
+    """None until training ends, and in version 1."""
 
     @field_serializer("model")
     def _for_inference(self, model: Family) -> dict[str, Any]:

@@ -3,26 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from wince.trainer.scores.episodes import runs_of
-from wince.trainer.scores.summary import DISCLAIMER
+from wince.trainer.scores.episodes import Episode, runs_of
+from wince.trainer.scores.scale import ScoreScale
 
-WIDTH, HEIGHT = 1000, 200
+WIDTH, HEIGHT, THINNEST = 1000, 200, 2
 MOST_POINTS = 2000
-
-
-@cache
-def _templates() -> Environment:
-    return Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-
-
-def render(template: str, **context: Any) -> str:
-    return _templates().get_template(template).render(disclaimer=DISCLAIMER, **context)
 
 
 @dataclass(frozen=True)
@@ -30,12 +19,14 @@ class Curve:
     """Paths in a WIDTH by HEIGHT box. A line breaks, and the ground is shaded, wherever there is no face."""
 
     title: str
+    scale: ScoreScale
     seconds: float
     low: float
     high: float
-    prediction: str
-    truth: str
-    no_face: str
+    paths: dict[str, str]
+    """By layer, from back to front."""
+    marks: list[tuple[float, float]]
+    """Numbered points, in percent from the left and the top."""
 
     @classmethod
     def of(
@@ -43,12 +34,19 @@ class Curve:
         title: str,
         time_s: np.ndarray,
         prediction: np.ndarray,
-        limits: tuple[float, float],
+        scale: ScoreScale,
+        *,
+        limits: tuple[float, float] | None = None,
         truth: np.ndarray | None = None,
         bags: Sequence[tuple[float, float, float]] = (),
+        episodes: Sequence[Episode] = (),
+        marked: Sequence[int] = (),
     ) -> "Curve":
-        (low, high), seconds = limits, float(max(time_s[-1], *(end for _, end, _ in bags), 0.04))
-        x = np.append(time_s, seconds) / seconds * WIDTH
+        low, high = limits or limits_of(prediction, scale.low, scale.high, scale.threshold)
+        ends_s = [*(end for _, end, _ in bags), *(episode.end for episode in episodes)]
+        seconds = float(max(time_s[-1] + np.median(np.diff(time_s)) if len(time_s) > 1 else 0, *ends_s, 0.04))
+        edges_s = np.append(time_s, seconds)
+        x = edges_s / seconds * WIDTH
 
         def height(values: Any) -> Any:
             return (high - values) / (high - low) * HEIGHT
@@ -57,12 +55,29 @@ class Curve:
             stretches = (_thinned(values, a, b, len(values)) for a, b in runs_of(np.isfinite(values)))
             return "".join("M" + " ".join(f"{x[i]:.1f},{height(values[i]):.1f}" for i in s) + "h.1" for s in stretches)
 
+        def bands(spans_s: Any) -> str:
+            spans = np.reshape(spans_s, (-1, 2)) / seconds * WIDTH
+            return "".join(f"M{a:.1f},0h{max(b - a, THINNEST):.1f}V{HEIGHT}H{a:.1f}z" for a, b in spans)
+
         labelled = "".join(f"M{a / seconds * WIDTH:.1f},{height(y):.1f}H{b / seconds * WIDTH:.1f}" for a, b, y in bags)
-        frames = "" if truth is None else line(truth)
-        gaps = "".join(
-            f"M{x[a]:.1f},0H{max(x[b], x[a] + 1):.1f}V{HEIGHT}H{x[a]:.1f}z" for a, b in runs_of(np.isnan(prediction))
-        )
-        return cls(title, seconds, low, high, line(prediction), frames or labelled, gaps)
+        paths = {
+            "episodes": bands([episode[:2] for episode in episodes]),
+            "no-face": bands(edges_s[runs_of(np.isnan(prediction))]),
+            "threshold": f"M0,{height(scale.threshold):.1f}H{WIDTH}",
+            "truth": ("" if truth is None else line(truth)) or labelled,
+            "prediction": line(prediction),
+        }
+        marks = [(round(100 * x[i] / WIDTH, 1), round(100 * height(float(prediction[i])) / HEIGHT, 1)) for i in marked]
+        return cls(title, scale, seconds, low, high, paths, marks)
+
+    def key(self) -> dict[str, str]:
+        return {
+            "prediction": "the model's score",
+            "truth": "the true label",
+            "threshold": f"threshold, {self.scale.threshold:g}",
+            "episodes": "episode",
+            "no-face": "no face, so no score",
+        }
 
 
 def limits_of(*values: Any) -> tuple[float, float]:

@@ -12,8 +12,10 @@ from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.trainer.inference.inputs import InputLoader
 from wince.trainer.inference.stems import Names, claim_stems
-from wince.trainer.reports.charts import Curve, limits_of, render
+from wince.trainer.reports.review import render_review
 from wince.trainer.scores.episodes import Episode
+from wince.trainer.scores.scale import ScoreScale
+from wince.trainer.scores.summary import counted
 
 if TYPE_CHECKING:
     from wince.trainer.inference.predict import Model, Prediction
@@ -48,26 +50,16 @@ class Outputs:
         episodes, faceless = prediction.episodes(self.threshold), int((~prediction.face).sum())
         with receipts.writing(names.episodes) as path:
             write_csv(path, Episode._fields, episodes)
-        limits = limits_of(prediction.score, self.loader.card.levels.ends)
+        scale = ScoreScale.of(self.loader.card).at(self.threshold)
         if self.video or self.page:
             from wince.trainer.reports.overlay import write_overlay
 
             with receipts.writing(names.video) as path:
-                write_overlay(media, path, prediction, limits, self.loader.fps)
+                write_overlay(media, path, prediction, scale, self.loader.fps)
         if self.page:
-            page = render(
-                "review.html",
-                title=media.name,
-                video=names.video,
-                curve=Curve.of("Click the curve to go to that moment", prediction.time, prediction.score, limits),
-                episodes=episodes,
-                threshold=prediction.threshold if self.threshold is None else self.threshold,
-                remarks=prediction.remarks,
-                faceless=faceless,
-                frames=len(prediction.face),
-            )
-            receipts.write(names.page, page)
-        found = f"{len(episodes)} episodes" if prediction.face.any() else "no face, so nothing is known about pain"
+            receipts.write(names.page, render_review(media.name, names.video, prediction, self.loader.card, scale))
+        found = counted(len(episodes), "episode")
+        found = found if prediction.face.any() else "no face, so nothing is known about pain"
         line = f"{self.out / stem}.csv: {len(prediction.face):,} frames, {faceless:,} without a face; {found}"
         return "\n".join([line, *(f"{media}: {remark}" for remark in prediction.remarks)])
 

@@ -12,16 +12,16 @@ from wince.shards.plumbing import files
 from wince.shards.plumbing.workers import cores
 from wince.shards.video.frames import read_frames
 from wince.trainer.inference.predict import Prediction
+from wince.trainer.reports.charts import limits_of
 from wince.trainer.scores.episodes import runs_of
+from wince.trainer.scores.scale import ScoreScale
 
 NARROWEST, WIDEST, STRIP = 480, 1280, 96
 ORANGE, GREY, BLUE, INK = (217, 72, 15), (204, 210, 217), (24, 100, 171), (28, 33, 39)
 TICK = Fraction(1, 90000)
 
 
-def write_overlay(
-    media: Path, path: Path, prediction: Prediction, limits: tuple[float, float], fps: float | None
-) -> None:
+def write_overlay(media: Path, path: Path, prediction: Prediction, scale: ScoreScale, fps: float | None) -> None:
     with (
         files.replacing(path) as partial,
         av.open(str(partial.absolute()), "w", "mp4", {"movflags": "faststart"}) as film,
@@ -37,7 +37,8 @@ def write_overlay(
         height = round(first[1].shape[0] * width / first[1].shape[1] / 2) * 2
         stream.width, stream.height, stream.time_base = width, height + STRIP, TICK
         stream.codec_context.time_base = TICK
-        strip, x = _draw_curve(prediction, limits, width)
+        strip, x = _draw_curve(prediction, scale, width)
+        name = scale.name if scale.name.isascii() else "score"  # OpenCV's font has no other letters.
         blank = np.zeros((height, width, 3), np.uint8)
 
         def show(time_s: float, view: np.ndarray, caption: str, at: int) -> None:
@@ -57,15 +58,16 @@ def write_overlay(
             if image is not None:
                 view, caption = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), "no face"
                 if prediction.face[number]:
-                    scale = np.tile([width / image.shape[1], height / image.shape[0]], 2)
-                    left, top, right, bottom = (prediction.box[number] * scale).round().astype(int).tolist()
+                    zoom = np.tile([width / image.shape[1], height / image.shape[0]], 2)
+                    left, top, right, bottom = (prediction.box[number] * zoom).round().astype(int).tolist()
                     cv2.rectangle(view, (left, top), (right, bottom), ORANGE, 2)
-                    caption = f"{prediction.score[number]:.1f}"
+                    caption = f"{name} {scale.out_of(prediction.score[number])}"
             show(float(prediction.time[number]), view, caption, int(x[number]))
         film.mux(stream.encode())
 
 
-def _draw_curve(prediction: Prediction, limits: tuple[float, float], width: int) -> tuple[np.ndarray, np.ndarray]:
+def _draw_curve(prediction: Prediction, scale: ScoreScale, width: int) -> tuple[np.ndarray, np.ndarray]:
+    limits = limits_of(prediction.score, scale.low, scale.high)
     strip = np.full((STRIP, width, 3), 255, np.uint8)
     x = (np.append(prediction.time, prediction.seconds) / prediction.seconds * (width - 1)).astype(np.int32)
     y = np.interp(np.nan_to_num(prediction.score), limits, (STRIP - 5, 24)).astype(np.int32)

@@ -1,14 +1,14 @@
 """A table as CSV, Markdown and LaTeX. A subject's name stays text in each."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from wince.shards.plumbing.csv_out import write_csv
 from wince.shards.plumbing.receipts import Receipts
-from wince.trainer.scores.resampling import Estimate
+from wince.trainer.scores.table import Estimate, Table
 
+SUFFIXES = ("csv", "md", "tex")
 LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -19,11 +19,6 @@ LATEX = {
     "[": "{[}",
 }
 LATEX |= {special: f"\\{special}" for special in "&%$#_{}"}
-
-
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: list[list[Any]]
 
 
 def write_table(stem: Path, table: Table) -> None:
@@ -57,7 +52,8 @@ def _write_csv(path: Path, table: Table) -> None:
 
     def cells(index: int, cell: Any) -> list[Any]:
         if isinstance(cell, Estimate):
-            return [round(number, 4) for number in (cell.value, cell.low, cell.high)]
+            numbers = (cell.value, *(cell.interval or (None, None)))
+            return [None if number is None else round(number, 4) for number in numbers]
         return [cell, "", ""] if index in wide else [cell]
 
     header = [

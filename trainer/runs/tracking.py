@@ -27,6 +27,8 @@ from wince.trainer.config.settings import flatten, load_config
 from wince.trainer.runs.folder import RunFolder
 
 ARTIFACTS = (CONFIG, METRICS_FILE, PREDICTIONS, BAGS, REPORT, MODEL)
+UNTRACKED = re.compile(r"\.subjects\.|^attribution\.|\.(zero|mean|median)\.(pooled|subject_mean)\.(?!mae$)")
+"""Keys of metrics.json: one subject's, one unit's, and a trivial guess's other than its MAE."""
 EVERY_S, SERVER_PATIENCE_S = 5, 15
 
 
@@ -152,7 +154,7 @@ def headline_metrics(scores: dict[str, Any]) -> dict[str, float]:
     return {
         re.sub(r"[^\w/-]", "_", f"{role}/{key.replace('.', '/')}")[:250]: value
         for key, value in flatten(scores).items()
-        if type(value) in (int, float) and ".subjects." not in key and not key.startswith("attribution.")
+        if type(value) in (int, float) and not UNTRACKED.search(key)
     }
 
 

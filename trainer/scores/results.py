@@ -1,5 +1,6 @@
-"""Predictions files, and the scores that follow from them. Nothing here imports torch."""
+"""Predictions files, written and read."""
 
+import json
 from array import array
 from collections.abc import Sequence
 from functools import cache
@@ -12,13 +13,12 @@ import pandas as pd
 
 from wince.shards.plumbing.csv_out import from_text, write_csv
 from wince.shards.plumbing.errors import MOST_PROBLEMS_SHOWN, InputError, raise_all
-from wince.shards.tables.sheets import Row, read_sheets
-from wince.trainer.config import BAGS, PREDICTIONS
-from wince.trainer.scores.metrics import METRICS, agreement
+from wince.shards.tables.sheets import Row, read_sheets, read_text
+from wince.trainer.config import BAGS, METRICS_FILE, PREDICTIONS
+from wince.trainer.scores.scale import Guesses, ScoreScale
 
 FRAME_COLUMNS = ("subject", "video", "frame", "time", "truth", "prediction")
 BAG_COLUMNS = ("subject", "video", "start", "end", "truth", "prediction")
-WINDOW = 64
 
 
 def write_frame(path: Path, table: pd.DataFrame) -> None:
@@ -78,55 +78,13 @@ def _borne_out(bags: pd.DataFrame, frames: pd.DataFrame) -> pd.Series:
     return found & (bags["end"] >= times_s[0]) & (bags["start"] <= times_s[-1] + np.diff(times_s).max(initial=0))
 
 
-def levels_of(frames: pd.DataFrame, bags: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The (subject, truth, prediction) pairs of each level. Windows and videos take their frames' maximum."""
-    scored = frames.dropna(subset=["truth", "prediction"])
-    scored = scored.assign(window=scored["frame"] // WINDOW)
-
-    def peaks(*keys: str) -> pd.DataFrame:
-        return scored.groupby(["subject", *keys], as_index=False)[["truth", "prediction"]].max()
-
-    levels = {"frame": scored, "window": peaks("video", "window"), "video": peaks("video")}
-    return levels | ({"bag": bags.dropna(subset=["prediction"])} if len(bags) else {})
-
-
-def score_results(frames: pd.DataFrame, bags: pd.DataFrame) -> dict[str, Any]:
-    """The content of metrics.json."""
-    faceless, unlabelled = frames["prediction"].isna(), frames["truth"].isna()
-    scores: dict[str, Any] = {name: _score_level(pairs) for name, pairs in levels_of(frames, bags).items()}
-    return scores | {
-        "frames": len(frames),
-        "frames_without_face": int(faceless.sum()),
-        "frames_without_truth": int((unlabelled & ~faceless).sum()),
-        "bags_without_face": int(bags["prediction"].isna().sum()),
-    }
-
-
-def _score_level(pairs: pd.DataFrame) -> dict[str, Any]:
-    def summary(table: pd.DataFrame) -> dict[str, Any]:
-        subjects = {name: agreement(own["truth"], own["prediction"]) for name, own in table.groupby("subject")}
-        known = {m: [one[m] for one in subjects.values() if one[m] is not None] for m in METRICS}
-        return {
-            "pooled": agreement(table["truth"], table["prediction"]),
-            "subject_mean": {m: float(np.mean(np.array(known[m]))) if known[m] else None for m in METRICS}
-            | {"n": len(subjects)},
-            "subjects": subjects,
-        }
-
-    ours, zero = summary(pairs), summary(pairs.assign(prediction=0.0))
-    return ours | {
-        "zero": {way: zero[way] for way in ("pooled", "subject_mean")},
-        "count": len(pairs),
-        "subjects_without_pcc": [name for name, one in ours["subjects"].items() if one["pcc"] is None],
-    }
-
-
-def class_accuracies(bags: pd.DataFrame) -> dict[str, float | None]:
-    """BioVid's usual tasks, with fixed thresholds: the nearest of five levels, and baseline against the highest."""
-    scored = bags.dropna(subset=["prediction"])
-    extremes = scored[scored["truth"].isin([0, 4])]
-    hits = {
-        "five_class": scored["prediction"].round().clip(0, 4) == scored["truth"],
-        "two_class": (extremes["prediction"] >= 2) == (extremes["truth"] == 4),
-    }
-    return {name: float(hit.mean()) if len(hit) else None for name, hit in hits.items()}
+def read_basis(predictions: Path, frames: pd.DataFrame, bags: pd.DataFrame) -> tuple[ScoreScale, Guesses]:
+    """The scale and the trivial guesses of the run that wrote this file, or else what its own truths show."""
+    beside = predictions.with_name(METRICS_FILE)
+    try:
+        stored = json.loads(read_text(beside)) if predictions.name == PREDICTIONS and beside.is_file() else {}
+        if "scale" in stored:
+            return ScoreScale(**stored["scale"]), {name: float(one) for name, one in stored["guesses"].items()}
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise InputError(f"{beside}: damaged. Restore it, or score a copy of {PREDICTIONS} elsewhere.") from None
+    return ScoreScale.from_truth(np.concatenate([frames["truth"], bags["truth"]]).astype(float)), {}

@@ -8,20 +8,23 @@ from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import Shard, ShardSet, pipeline_remark
-from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PREDICTIONS, REPORT
+from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PREDICTIONS
 from wince.trainer.config.settings import SCENARIOS
+from wince.trainer.data.timeline import Footage
 from wince.trainer.data.job import Job, TrainingData, load_data
 from wince.trainer.data.timeline import Footage
 from wince.trainer.explain.attribution import rank_features
 from wince.trainer.parallel.ranks import Ranks
-from wince.trainer.reports.report import render_report
+from wince.trainer.reports.page import Section
+from wince.trainer.reports.report import write_report
 from wince.trainer.runs.checkpoints import load_checkpoint, save_checkpoint
 from wince.trainer.runs.folder import RunFolder
 from wince.trainer.runs.model_file import save_model
 from wince.trainer.runs.tracking import Tracker
 from wince.trainer.scores.metrics import Scores
 from wince.trainer.scores.results import write_frame
-from wince.trainer.scores.summary import Say, shown
+from wince.trainer.scores.summary import Say
+from wince.trainer.scores.table import shown
 from wince.trainer.training.evaluation import evaluate
 from wince.trainer.training.loop import Trainer
 
@@ -46,6 +49,8 @@ def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
     with ExitStack() as stack:
         if _open(job, ranks, stack):
             say(f"{job.out}: this run has already finished, and is left as it is.")
+            if job.threshold is not None:
+                say(f"For its scores at another threshold: wince score {job.out / PREDICTIONS} --threshold T")
             trainer = None
         else:
             try:
@@ -134,7 +139,7 @@ def _finish(trainer: Trainer, job: Job) -> None:
     network, model = trainer.network, job.config.model
     network.load_state_dict(trainer.best)
     model.finish(network)
-    frames, bags, scores = evaluate(job, trainer.scorer, trainer.ranks)
+    frames, bags, scores = evaluate(job, trainer.data, trainer.scorer, trainer.ranks)
     kept = trainer.progress.best_step
     scores |= {"best_step": kept, "validation_ccc": trainer.ranks.first(lambda: RunFolder(job.out).ccc_at(kept))}
     if model.linear:
@@ -149,7 +154,9 @@ def _finish(trainer: Trainer, job: Job) -> None:
             if len(table):
                 with receipts.writing(name) as path:
                     write_frame(path, table)
-        receipts.write(REPORT, render_report(job, frames, bags, scores, network.card.levels.ends))
+        roles = {role: ", ".join(names) or "none" for role, names in job.fold.model_dump().items()}
+        settings = Section("Subjects and settings", terms=roles, config=job.config.to_yaml())
+        write_report(job.out, frames, bags, scores, [settings])
         files.write_json(job.out / METRICS_FILE, scores)
 
     trainer.ranks.first(write)

@@ -203,7 +203,7 @@ def test_a_folder_of_videos_stands_for_them_and_not_for_its_thumbnail(face_run, 
 
 def test_explain_writes_its_picture(face_run, original, tmp_path):
     wince("explain", face_run, original, "--out", tmp_path)
-    assert cv2.imread(str(tmp_path / "visit.explained.gradcam.png")).std() > 20
+    assert cv2.imread(str(tmp_path / "visit.explained.png")).std() > 20
 
 
 @pytest.mark.parametrize(("size", "blocks"), [(112, 4), (200, 8), (32, 1)])

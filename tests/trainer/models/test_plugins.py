@@ -64,7 +64,7 @@ def test_it_trains_predicts_explains_and_exports(toy, target, source, tmp_path, 
     scores = pd.read_csv(tmp_path / "out/visit.csv")["prediction"]
     assert len(scores) == 9 and scores.notna().all()
     wince("explain", run, video, "--out", tmp_path / "out")
-    assert cv2.imread(str(tmp_path / "out/visit.explained.gradcam.png")).std() > 20
+    assert cv2.imread(str(tmp_path / "out/visit.explained.png")).std() > 20
 
     wince("export", run, tmp_path / "toy.onnx")
     shard, table = ShardSet(target).of({"e"})[0], pd.read_csv(run / "predictions.csv")

@@ -4,6 +4,7 @@ import numpy as np
 from wince.shards.video.frames import read_frames
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.reports.overlay import write_overlay
+from wince.trainer.scores.scale import ScoreScale
 
 
 def test_the_scored_video_keeps_the_clock_through_a_late_start_and_damage(tmp_path):
@@ -21,7 +22,13 @@ def test_the_scored_video_keeps_the_clock_through_a_late_start_and_damage(tmp_pa
         seconds=2.2,
         threshold=1,
     )
-    write_overlay(tmp_path / "frames", tmp_path / "scored.mp4", prediction, (0, 5), None)
+    write_overlay(
+        tmp_path / "frames",
+        tmp_path / "scored.mp4",
+        prediction,
+        ScoreScale(label="pain", low=0, high=5, threshold=1),
+        None,
+    )
     times_s, images = zip(*read_frames(tmp_path / "scored.mp4"), strict=True)
     np.testing.assert_allclose(times_s, [0, *time_s])
     assert [image[200, 200, 0] > 100 for image in images] == [False, *face]

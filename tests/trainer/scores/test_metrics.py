@@ -13,7 +13,8 @@ from tests.conftest import wince
 from wince.shards.plumbing.errors import InputError
 from wince.trainer.scores.episodes import find_episodes
 from wince.trainer.scores.metrics import agreement
-from wince.trainer.scores.results import BAG_COLUMNS, FRAME_COLUMNS, class_accuracies, read_run_results
+from wince.trainer.scores.results import BAG_COLUMNS, FRAME_COLUMNS, read_run_results
+from wince.trainer.scores.scoring import class_accuracies
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -24,11 +25,14 @@ def test_metrics_match_independent_libraries(seed):
     ratings = pd.DataFrame({"frame": [*range(40)] * 2, "rater": [0] * 40 + [1] * 40, "score": [*truth, *prediction]})
     r, spreads = pearsonr(truth, prediction)[0], truth.std() / prediction.std()
     shift = (truth.mean() - prediction.mean()) ** 2 / (truth.std() * prediction.std())
+    icc = pingouin.intraclass_corr(ratings, "frame", "rater", "score")["ICC"]
     assert agreement(truth, prediction) == pytest.approx(
         {
             "pcc": r,
             "mae": mean_absolute_error(truth, prediction),
-            "icc": pingouin.intraclass_corr(ratings, "frame", "rater", "score")["ICC"][2],
+            "icc": icc[2],
+            "icc_absolute": icc[1],
+            "bias": prediction.mean() - truth.mean(),
             "ccc": r * 2 / (spreads + 1 / spreads + shift),  # Lin's form: PCC times a bias correction.
             "n": 40,
         }
@@ -52,7 +56,9 @@ def test_score_counts_tails_faceless_frames_and_subjects_without_pain(tmp_path):
     assert [scores[level]["count"] for level in ("frame", "window", "video")] == [71, 3, 2]
     assert scores["frames_without_face"] == 1 and scores["frame"]["subjects_without_pcc"] == ["NA"]
     assert scores["frame"]["subject_mean"]["mae"] == pytest.approx((1 / 70 + 1) / 2)
-    assert scores["video"]["zero"]["pooled"] == {"pcc": None, "mae": 2, "icc": None, "ccc": None, "n": 2}
+    assert (
+        scores["video"]["zero"]["pooled"].items() >= {"pcc": None, "mae": 2, "icc": None, "ccc": None, "n": 2}.items()
+    )
     (tmp_path / "p.csv").write_text("\n".join(["subject,video,frame,time,truth,prediction", *rows, rows[0]]))
     with pytest.raises(InputError, match=r"line 74.*twice"):
         wince("score", tmp_path / "p.csv")
@@ -61,7 +67,7 @@ def test_score_counts_tails_faceless_frames_and_subjects_without_pain(tmp_path):
 def test_two_points_give_their_count_and_no_correlation(tmp_path):
     (tmp_path / "p.csv").write_text("subject,video,frame,time,truth,prediction\na,v,0,0,0,1\na,v,1,1,4,2\n")
     said = wince("score", tmp_path / "p.csv")
-    assert said.splitlines()[1].split()[3:] == ["undefined", "1.500", "undefined", "undefined", "2"]
+    assert said.splitlines()[1].split()[2:] == ["undefined", "1.500", "undefined", "undefined", "undefined", "2"]
     assert "need 5 pairs" in said
 
 

@@ -95,11 +95,6 @@ class I3D(Backbone):
             pieces = in_pieces(layer, pieces, same_padding(0, layer.kernel[0], layer.stride[0]), layer.stride[0], PIECE)
         return torch.cat([self._banded(x) for x in pieces], dim=1)
 
-    def cam_layer(self, size: int) -> nn.Module:
-        """The deepest stage that still has about seven cells across the face, unless `blocks` ends it sooner."""
-        wanted = "Mixed_5c" if size >= 200 else "Mixed_4f" if size >= 100 else "Mixed_3c"
-        return self.layers[wanted] if wanted in self.layers else [*self.layers.values()][-1]
-
     def _banded(self, x: Tensor) -> Tensor:
         rows_BTHC, height, bands = x.permute(0, 2, 3, 4, 1).mean(dim=3), x.shape[3], self.bands
         means = [rows_BTHC[:, :, i * height // bands : -(-(i + 1) * height // bands)].mean(dim=2) for i in range(bands)]
