@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,8 +7,8 @@ from hypothesis import strategies as st
 from wince.shards.plumbing.errors import InputError
 from wince.trainer.config.settings import load_config, parse_pairs
 from wince.trainer.reports.tables import Table, write_table
-from wince.trainer.scores.metrics import agreement, sums
-from wince.trainer.scores.resampling import estimate, resampled
+from wince.trainer.scores.metrics import agreement
+from wince.trainer.scores.resampling import estimate, resample
 from wince.tuning.search import Search
 from wince.tuning.space import PAPER, make_space
 
@@ -70,14 +71,20 @@ def test_any_key_can_be_searched_but_not_udas_lambda():
             make_space(load_config("shallow"), [bad])
 
 
-@given(st.integers(0, 1000), st.integers(2, 6))
+@given(st.integers(0, 1000), st.integers(10, 14))
 def test_the_bootstrap_is_centred_on_the_plain_figures(seed, subjects):
     truth, noise = np.random.default_rng(seed).normal(size=(2, subjects, 20))
-    totals = np.array([[sums(t, t + n) for t, n in zip(truth, noise, strict=True)]])
+    who = np.arange(subjects).repeat(20)
+    _, figures = resample(
+        [pd.DataFrame({"subject": who, "truth": truth.ravel(), "prediction": (truth + noise).ravel()})], 1
+    )
     own = [agreement(t, t + n)["mae"] for t, n in zip(truth, noise, strict=True)]
-    mean = estimate(resampled(totals, "subject mean")["mae"])
-    assert mean.value == pytest.approx(np.mean(own)) and min(own) - 1e-9 <= mean.low <= mean.high <= max(own) + 1e-9
-    assert estimate(resampled(totals, "pooled")["pcc"]).value == pytest.approx(
+    mean = estimate(figures.subject_mean["mae"])
+    assert (
+        mean.value == pytest.approx(np.mean(own))
+        and min(own) - 1e-9 <= mean.interval[0] <= mean.interval[1] <= max(own) + 1e-9
+    )
+    assert estimate(figures.pooled["pcc"]).value == pytest.approx(
         agreement(truth.ravel(), (truth + noise).ravel())["pcc"]
     )
 

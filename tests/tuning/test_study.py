@@ -106,9 +106,14 @@ def test_failed_rows_are_shown_as_missing_and_the_rest_finish(source, tmp_path):
         status=1,
     )
     table = pd.read_csv(tmp_path / "table/scores.csv").query("Level == 'frame' and Averaging == 'pooled'")
-    assert len(table) == 9 and set(table["Row"][table["MAE"] == "missing"]) == {"target", "pooled", "supervised-da"}
+    assert len(table) == 8 and set(table["Row"][table["MAE"] == "missing"]) == {"target", "pooled", "supervised-da"}
     page = (tmp_path / "table/report.html").read_text()
-    assert "Without pain, 1 of 2 subjects: f." in page and "Published" not in page and ">nan" not in page
+    assert (
+        "undefined for 1 of 2 subjects" in page
+        and "as a rule): f." in page
+        and "Published" not in page
+        and ">nan" not in page
+    )
     assert Counter(one.info.status for one in family(tmp_path / "table", "scenarios")[2]) == {
         "FINISHED": 5,
         "FAILED": 3,

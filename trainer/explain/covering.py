@@ -11,8 +11,7 @@ import cv2
 import numpy as np
 
 from wince.shards.store.crops import to_jpeg
-from wince.trainer.data.timeline import Footage
-from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.inference.scoring import Scorer
 
 CELLS = 6

@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 from wince.shards.plumbing.receipts import Receipts
-from wince.trainer.data.timeline import Footage
-from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.explain.covering import Covering, crop_of
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer

@@ -8,11 +8,10 @@ import pandas as pd
 from wince.shards.plumbing.csv_out import DECIMALS
 from wince.shards.store.format import Shard, ShardSet
 from wince.trainer.config.settings import SCENARIOS
-from wince.trainer.data.bags import Bags
-from wince.trainer.data.timeline import Footage
 from wince.trainer.data.job import Job, TrainingData
 from wince.trainer.data.labels import LabelReader
-from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.series import Bags
+from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.models.provenance import Provenance, Tested
 from wince.trainer.parallel.ranks import Ranks

@@ -18,10 +18,10 @@ from wince.trainer.data.job import TrainingData
 from wince.trainer.data.sampling import Draw, Peak, Sampler, Span, Window
 from wince.trainer.data.series import Series
 from wince.trainer.data.timeline import Footage
-from wince.trainer.scores.episodes import runs_of
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.runs.checkpoints import Checkpoint, Progress
+from wince.trainer.scores.episodes import runs_of
 from wince.trainer.scores.metrics import Scores, agreement
 from wince.trainer.training.engine import Engine
 from wince.trainer.training.heads import TrainingNetwork

@@ -10,7 +10,6 @@ from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import Shard, ShardSet, pipeline_remark
 from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PREDICTIONS
 from wince.trainer.config.settings import SCENARIOS
-from wince.trainer.data.timeline import Footage
 from wince.trainer.data.job import Job, TrainingData, load_data
 from wince.trainer.data.timeline import Footage
 from wince.trainer.explain.attribution import rank_features

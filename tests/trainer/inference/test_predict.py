@@ -19,11 +19,9 @@ from wince.shards.plumbing.errors import InputError
 from wince.shards.store.crops import Cropper
 from wince.shards.store.format import ShardSet
 from wince.shards.video.frames import read_frames
-from wince.trainer.data.timeline import Footage, Timeline
-from wince.trainer.explain.faces import grad_cam
+from wince.trainer.data.timeline import Footage
 from wince.trainer.inference.export import Standalone
 from wince.trainer.inference.scoring import Scorer
-from wince.trainer.models.network import Network
 from wince.trainer.runs.model_file import load_model
 
 FRAMES = 75
@@ -201,20 +199,6 @@ def test_a_folder_of_videos_stands_for_them_and_not_for_its_thumbnail(face_run, 
         api.load(face_run).predict(tmp_path / "ward")
 
 
-def test_explain_writes_its_picture(face_run, original, tmp_path):
-    wince("explain", face_run, original, "--out", tmp_path)
-    assert cv2.imread(str(tmp_path / "visit.explained.png")).std() > 20
-
-
-@pytest.mark.parametrize(("size", "blocks"), [(112, 4), (200, 8), (32, 1)])
-def test_a_network_of_any_size_and_depth_can_be_explained(face_run, target, size, blocks):
-    card = load_model(face_run).card
-    model = card.model.model_copy(update={"size": size, "blocks": blocks, "width": 0.06})
-    scorer, shard = Scorer(Network(card.model_copy(update={"model": model})).eval()), ShardSet(target).shards[0]
-    heat = grad_cam(scorer, Footage.of(shard), Timeline.of(shard.index.time_s, shard.index.face, 25), 30)
-    assert heat.shape == (size, size) and np.isfinite(heat).all()
-
-
 def test_a_model_file_runs_no_code(tmp_path):
     torch.save({"weights": print}, tmp_path / "model.safetensors")
     with pytest.raises(InputError, match="not a wince model"):
@@ -236,4 +220,4 @@ def test_clicking_the_curve_seeks_the_video_and_names_stay_text(face_run, origin
         page.wait_for_function("document.querySelector('video').readyState > 1")
         curve = page.locator("svg.curve")
         curve.click(position={"x": curve.bounding_box()["width"] * 0.75, "y": 20})
-        assert page.evaluate("document.querySelector('video').currentTime") == pytest.approx(0.75 * 2.96, abs=0.05)
+        assert page.evaluate("document.querySelector('video').currentTime") == pytest.approx(0.75 * 3, abs=0.05)

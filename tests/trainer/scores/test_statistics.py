@@ -135,7 +135,8 @@ def test_no_interval_rests_on_fewer_than_ten_subjects():
         intervals = score_results(frames, NO_BAGS, SCALE)["frame"]["intervals"]["pooled"]
         return {name for name, interval in intervals.items() if interval}
 
-    assert not given_for(ward(9)) and given_for(frames := ward(10, sizes=(30, 40))) == {*METRICS}
+    frames = ward(10, sizes=(30, 40))
+    assert not given_for(ward(9)) and given_for(frames) == {*METRICS}
     three_in_pain = frames.assign(truth=frames["truth"].where(frames["subject"] < "s03", 0))
     assert given_for(three_in_pain) == {*METRICS} - {"auc", "sensitivity"}
 
