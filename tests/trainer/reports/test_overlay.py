@@ -21,6 +21,7 @@ def test_the_scored_video_keeps_the_clock_through_a_late_start_and_damage(tmp_pa
         box=np.tile([1.0, 1, 9, 9], (5, 1)),
         seconds=2.2,
         threshold=1,
+        remarks=[],
     )
     write_overlay(
         tmp_path / "frames",

@@ -42,7 +42,7 @@ def test_it_holds_no_key_and_no_head_that_only_training_reads(make_job):
     shape = ["kind", "gain", "size", "input", "hop", "width", "blocks", "bands", "time_kernels", "time_strides"]
     card = stored_card(job.out / "model.safetensors")
     assert flatten(card).keys() & job.config.flat().keys() == {"fps", "clip_scores", *(f"model.{key}" for key in shape)}
-    assert {key for key, value in card.items() if isinstance(value, dict)} == {"model", "scale"}
+    assert {key for key, value in card.items() if isinstance(value, dict)} == {"model", "scale", "provenance"}
     assert {name for name in weights if "backbone" not in name} == {"heads.target.weight", "heads.target.bias"}
 
 
