@@ -19,6 +19,7 @@ Test = Annotated[str, Option(metavar="ID,...", help="Test subjects. Patterns suc
 Validation = Annotated[str, Option(metavar="ID,...", help="Validation subjects. Default: the last 9 in 24.")]
 Train = Annotated[str, Option(metavar="ID,...", help="Training subjects. Default: the rest.")]
 Groups = Annotated[str, Option(metavar="GROUP,...", help="Train and validate within these groups; test on the others.")]
+Init = Annotated[Path | None, Option(metavar="RUN", help="Start from this finished run, or its model file.")]
 Settings = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Changes to the config.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A finished run's folder.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

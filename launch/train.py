@@ -18,6 +18,7 @@ def train(
     validation: options.Validation = "",
     train: options.Train = "",
     train_groups: options.Groups = "",
+    init: options.Init = None,
     settings: options.Settings = None,
     threshold: options.Threshold = None,
     local_rank: Annotated[int, typer.Option("--local_rank", hidden=True)] = 0,
@@ -32,14 +33,14 @@ def train(
     resolved = load_config(config, settings or ())
     fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups))
     if RunFolder(out).version > 1:  # An older run resumes with the command that began it.
-        check_training([resolved], parse_pairs(settings or ()), target, source, bool(fold.validation))
+        check_training([resolved], parse_pairs(settings or ()), target, source, bool(fold.validation), bool(init))
 
     from wince.trainer.data.job import Job
     from wince.trainer.parallel.ranks import join, leave
     from wince.trainer.training import run
 
     target, source = target.absolute(), source and source.absolute()
-    job = Job(config=resolved, target=target, source=source, fold=fold, out=out, threshold=threshold)
+    job = Job(config=resolved, target=target, source=source, fold=fold, out=out, threshold=threshold, init=init)
     ranks = join(launched=__name__ == "__main__")
     try:
         outcome = run.train(job, ranks, terminal.say if ranks.leads else lambda _: None)

@@ -49,7 +49,7 @@ class Take:
             pixels = person + rng.normal(0, 3, person.shape)
             pixels[4:9, 4:14] += 22 * level
             pixels, face = pixels.astype(np.uint8), frame not in self.faceless
-            box, jpeg = (np.arange(4.0), to_jpeg(pixels)) if face else (NO_BOX, None)
+            box, jpeg = (np.arange(4.0) + self.seed / 1000, to_jpeg(pixels)) if face else (NO_BOX, None)
             yield SimpleNamespace(time_s=frame / 25, box=box, jpeg=jpeg, pixels=pixels)
 
     def label(self):

@@ -16,6 +16,7 @@ SAME_LOOK, SAME_MOTION = 0.99, 0.6
 """Correlations. Encoded again, a film keeps 0.994 and 0.68. Drawn people who move alike reach 0.98 in looks."""
 FEWEST_ROWS = 8
 """Action units with fewer different rows, such as a coded face at rest, may be alike for two people."""
+STEPS_PER_PIXEL, FEWEST_PLACES = 4, 4
 
 
 def same_films(these: Sequence[Shard], those: Sequence[Shard]) -> Iterator[tuple[Shard, Shard]]:
@@ -39,6 +40,20 @@ def same_films(these: Sequence[Shard], those: Sequence[Shard]) -> Iterator[tuple
             apart = one.entry.subject != other.entry.subject and digest(one) != digest(other)
             if apart and motion(one) @ motion(other) >= SAME_MOTION:
                 yield one, other
+
+
+def film_keys(shard: Shard) -> list[str]:
+    """Digests that only a holder of the film can compute: of its samples, and of the way that its face moves.
+
+    The second is the same at any crop size. A film that was encoded again has other keys.
+    """
+    index, keys = shard.index, [_digest(shard)]
+    if len(index.box) and len(faces := np.flatnonzero(index.face)):
+        boxes = index.box[faces[np.arange(MOMENTS) * len(faces) // MOMENTS]]
+        # Another processor changes the last digits. But only those tell apart two people who keep still.
+        rounded = (boxes * STEPS_PER_PIXEL).round().astype("<i4")
+        keys.append(sha256((rounded if len(np.unique(rounded, axis=0)) >= FEWEST_PLACES else boxes).tobytes()))
+    return list(filter(None, keys))
 
 
 def thumbnail(jpeg: bytes, side: int, squares: int = 1) -> np.ndarray:

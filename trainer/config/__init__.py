@@ -4,7 +4,7 @@ import os
 
 CONFIG, RECORD, JOURNAL = "config.yaml", "run.json", "journal.jsonl"
 MODEL, PREDICTIONS, BAGS = "model.safetensors", "predictions.csv", "bags.csv"
-REPORT, METRICS_FILE = "report.html", "metrics.json"
+REPORT, METRICS_FILE, PEOPLE = "report.html", "metrics.json", "people.json"
 
 
 def turn_off_telemetry() -> None:

@@ -58,13 +58,14 @@ class FaceFeed:
 class UnitFeed:
     """Action units are small, so each recording's features are computed once and kept on the device."""
 
-    def __init__(self, network: Network, training: list[Series], span: int, device: torch.device) -> None:
+    def __init__(self, network: Network, training: list[Series], span: int, device: torch.device, fit: bool) -> None:
         raw = {
             series: torch.tensor(Footage.of(series.shard).rows(series.timeline.frame_of_tick)).to(device)
             for series in training
         }
-        seen = [network.front(rows[None])[0, torch.from_numpy(s.timeline.seen)] for s, rows in raw.items()]
-        network.front.standardise(torch.cat(seen))
+        if fit:
+            seen = [network.front(rows[None])[0, torch.from_numpy(s.timeline.seen)] for s, rows in raw.items()]
+            network.front.standardise(torch.cat(seen))
         self.length = span + sum(network.backbone.reach)
         self.features = {
             series: F.pad(network.prepare(rows[None], None)[0], (0, 0, 0, max(0, span - len(rows))))

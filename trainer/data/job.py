@@ -26,6 +26,8 @@ class Job(Frozen):
     out: Path
     threshold: float | None = None
     """Where pain begins in its scores. It changes no weight."""
+    init: Path | None = None
+    """A finished run, or its model file, to start from."""
 
     @property
     def shard_folders(self) -> dict[str, Path]:

@@ -24,6 +24,8 @@ class Family(Frozen, allow_inf_nan=False):
     gain: PositiveFloat = 1
     training_only: ClassVar[set[str]] = {"dropout"}
     """Settings that a model file leaves out."""
+    start_only: ClassVar[set[str]] = set()
+    """Those of them that only `start` reads, which `--init` makes idle."""
 
     @abstractmethod
     def front(self, fps: float, columns: tuple[str, ...]) -> Any:

@@ -46,10 +46,10 @@ class RunFolder:
         except (ValueError, TypeError):
             raise InputError(f"{self.path / name}: damaged. Restore it, or choose another --out.") from None
 
-    def begin(self, job: Job) -> None:
+    def begin(self, job: Job, init: Mapping[str, object] | None = None) -> None:
         """Start the folder, or make sure that it was started for this very job."""
         data = {role: fingerprint(folder) for role, folder in job.shard_folders.items()}
-        record = {"subjects": job.fold.model_dump(), "data": data}
+        record = {"subjects": job.fold.model_dump(), "data": data, "init": init}
         if (self.path / RECORD).is_file():
             stored = self.read(RECORD)
             was = load_config(str(self.path / CONFIG)).flat() | flatten({key: stored.get(key) for key in record})

@@ -1,7 +1,7 @@
 """`model.safetensors`: the weights with their card. Opening one runs no code from it, and its card needs no torch."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ import safetensors
 
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Frozen
 from wince.trainer.config import MODEL
 from wince.trainer.models import FAMILIES
 from wince.trainer.models.family import Card, Family
@@ -18,19 +19,39 @@ if TYPE_CHECKING:
     from wince.trainer.models.network import Network
 
 
-def save_model(network: "Network", path: Path) -> None:
+class Films(Frozen):
+    """The films that one run saw; see `people.py`. They are kept beside the card, so that an export leaves them out."""
+
+    salt: str
+    fingerprints: tuple[str, ...]
+
+
+def save_model(network: "Network", path: Path, films: Sequence[Films | None] = (None,)) -> None:
     from safetensors.torch import save
 
     tensors = {name: tensor.cpu().contiguous() for name, tensor in _scoring(network.card, network.state_dict()).items()}
-    files.write(path, save(tensors, {"wince": network.card.model_dump_json()}))
+    # Under one key, since safetensors writes several in a random order.
+    header = network.card.model_dump(mode="json") | {"films": [one and one.model_dump() for one in films]}
+    files.write(path, save(tensors, {"wince": json.dumps(header)}))
 
 
 def read_card(run: Path) -> Card:
-    with _opening(run) as path, safetensors.safe_open(path, "numpy") as stored:
-        card = json.loads(stored.metadata()["wince"])
-        if card["version"] > Card.model_fields["version"].default:
-            raise InputError("it is from a newer wince. Upgrade wince.")
+    with _opening(run) as path:
+        card = {key: value for key, value in _header(path).items() if key != "films"}
         return Card.model_validate(_migrated(card) if card["version"] == 1 else card)
+
+
+def read_films(run: Path) -> list[Films | None]:
+    with _opening(run) as path:
+        return [one and Films.model_validate(one) for one in _header(path).get("films", [None])]
+
+
+def model_path(run: Path) -> Path:
+    """From a run folder, or the file alone."""
+    path = run if run.is_file() else run / MODEL
+    if not path.is_file():
+        raise InputError(f"{run}: no {MODEL} here. Name the folder of a finished run.")
+    return path
 
 
 def load_model(run: Path) -> "Network":
@@ -43,6 +64,14 @@ def load_model(run: Path) -> "Network":
         card.model.finish(network := Network(card))
         network.load_state_dict(_scoring(card, load_file(path)))
     return network.eval()
+
+
+def _header(path: Path) -> dict[str, Any]:
+    with safetensors.safe_open(path, "numpy") as stored:
+        header = dict(json.loads(stored.metadata()["wince"]))
+    if header["version"] > Card.model_fields["version"].default:
+        raise InputError("it is from a newer wince. Upgrade wince.")
+    return header
 
 
 def _migrated(card: dict[str, Any]) -> dict[str, Any]:
@@ -67,10 +96,8 @@ def _scoring(card: Card, tensors: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _opening(run: Path) -> Iterator[Path]:
-    """From a run folder, or the file alone. Whatever goes wrong names the file."""
-    path = run if run.is_file() else run / MODEL
-    if not path.is_file():
-        raise InputError(f"{run}: no {MODEL} here. Name the folder of a finished run.")
+    """Whatever goes wrong names the file."""
+    path = model_path(run)
     try:
         yield path
     except InputError as error:

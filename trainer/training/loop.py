@@ -26,6 +26,7 @@ from wince.trainer.scores.metrics import Scores, agreement
 from wince.trainer.training.engine import Engine
 from wince.trainer.training.heads import TrainingNetwork
 from wince.trainer.training.losses import l1_penalty, losses
+from wince.trainer.training.start import Start
 
 LOG_STEPS = 10
 Log = Callable[[int, Scores], None]
@@ -33,7 +34,12 @@ Log = Callable[[int, Scores], None]
 
 class Trainer:
     def __init__(
-        self, data: TrainingData, ranks: Ranks, resume: Checkpoint | None = None, pretrained: bool = True
+        self,
+        data: TrainingData,
+        ranks: Ranks,
+        resume: Checkpoint | None = None,
+        pretrained: bool = True,
+        start: Start | None = None,
     ) -> None:
         self.data, self.ranks, self.config = data, ranks, data.config
         config = self.config
@@ -41,7 +47,13 @@ class Trainer:
             raise InputError(f"{ranks.size} ranks for a batch of {config.batch} spans. Use fewer, or raise batch.")
         torch.manual_seed(config.seed)
         self.network = network = TrainingNetwork(data.card, config)
-        if pretrained and not resume:
+        self.weights_given = bool(resume or start)
+        """By a checkpoint or by `--init`. Nothing is then downloaded, or fitted to the inputs."""
+        if resume:
+            network.load_state_dict(resume.tensors["model"])
+        elif start:
+            start.load_into(network)
+        elif pretrained:
             ranks.first(lambda: config.model.start(network.backbone))  # DeepSpeed sends parameters on, not buffers.
             network.backbone.load_state_dict(ranks.first(network.backbone.state_dict))
         self.engine = Engine(network, config, ranks)
@@ -50,11 +62,11 @@ class Trainer:
         if self.scorer.decoder:
             self.feed = FaceFeed(network, self.scorer.decoder, config.augment)
         else:
-            self.feed = UnitFeed(network, [*data.source, *data.target], self.sampler.span, ranks.device)
+            training = [*data.source, *data.target]
+            self.feed = UnitFeed(network, training, self.sampler.span, ranks.device, fit=not self.weights_given)
         self.progress, self.best = Progress(), dict[str, Tensor]()
         if resume:
             self.progress, self.best = resume.progress, resume.tensors["best"]
-            network.load_state_dict(resume.tensors["model"])
             self.engine.load_optimizer_state(resume.tensors["optimizer"])
 
     @property

@@ -1,5 +1,6 @@
 """One run from start to finish, or from wherever it was killed."""
 
+from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,7 @@ from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import Shard, ShardSet, pipeline_remark
-from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PREDICTIONS
+from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PEOPLE, PREDICTIONS
 from wince.trainer.config.settings import SCENARIOS
 from wince.trainer.data.job import Job, TrainingData, load_data
 from wince.trainer.data.timeline import Footage
@@ -19,6 +20,7 @@ from wince.trainer.reports.report import write_report
 from wince.trainer.runs.checkpoints import load_checkpoint, save_checkpoint
 from wince.trainer.runs.folder import RunFolder
 from wince.trainer.runs.model_file import save_model
+from wince.trainer.runs.people import People
 from wince.trainer.runs.tracking import Tracker
 from wince.trainer.scores.metrics import Scores
 from wince.trainer.scores.results import write_frame
@@ -26,6 +28,7 @@ from wince.trainer.scores.summary import Say
 from wince.trainer.scores.table import shown
 from wince.trainer.training.evaluation import evaluate
 from wince.trainer.training.loop import Trainer
+from wince.trainer.training.start import Start
 
 SAY_STEPS = 50
 ORPHAN_S = 60
@@ -41,19 +44,19 @@ class Outcome:
 
 def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
     """What `wince train` does. Every rank calls it."""
-    folder = RunFolder(job.out)
+    folder, start = RunFolder(job.out), _start(job, ranks)
     data = load_data(job, folder.version == 1)
     tested = ShardSet(job.target).of(job.fold.test)
     ranks.map(Shard.verify, [*(series.shard for series in data.everything()), *tested])
     with ExitStack() as stack:
-        if _open(job, ranks, stack):
+        if _open(job, start, ranks, stack):
             say(f"{job.out}: this run has already finished, and is left as it is.")
             if job.threshold is not None:
                 say(f"For its scores at another threshold: wince score {job.out / PREDICTIONS} --threshold T")
             trainer = None
         else:
             try:
-                trainer = _resume(folder, data, ranks, say)
+                trainer = _resume(folder, data, start, ranks, say)
             except InputError:
                 if ranks.leads and not folder.checkpoints.exists():
                     folder.abandon()  # Nothing was trained, so the corrected command may use the same folder.
@@ -62,7 +65,7 @@ def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
         try:
             if trainer:
                 _fit(trainer, folder, say, job.config.steps)
-                _finish(trainer, job)
+                _finish(trainer, job, start)
             status = "FINISHED"
         except KeyboardInterrupt:
             status = "KILLED"
@@ -74,28 +77,33 @@ def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
 
 def train_stage(job: Job, ranks: Ranks, until: int | None) -> None:
     """A study's share of a run: up to step `until` with the test subjects untouched, or, with None, to the end."""
-    folder = RunFolder(job.out)
+    folder, start = RunFolder(job.out), _start(job, ranks)
     with ExitStack() as stack:
-        if not _open(job, ranks, stack, ORPHAN_S):
-            trainer = _resume(folder, load_data(job, folder.version == 1), ranks, lambda _: None)
+        if not _open(job, start, ranks, stack, ORPHAN_S):
+            trainer = _resume(folder, load_data(job, folder.version == 1), start, ranks, lambda _: None)
             _fit(trainer, folder, lambda _: None, until or job.config.steps)
             if until is None:
-                _finish(trainer, job)
+                _finish(trainer, job, start)
 
 
-def _open(job: Job, ranks: Ranks, stack: ExitStack, wait_s: float = 0) -> bool:
+def _start(job: Job, ranks: Ranks) -> Start | None:
+    return ranks.first(lambda: Start.of(job.init, job) if job.init else None)
+
+
+def _open(job: Job, start: Start | None, ranks: Ranks, stack: ExitStack, wait_s: float = 0) -> bool:
     """Lock the folder and check that it is this job's. True if the run has finished."""
 
     def claim() -> bool:
         stack.enter_context(files.owning(job.out, wait_s))
-        RunFolder(job.out).begin(job)
+        RunFolder(job.out).begin(job, start.identity if start else None)
         return RunFolder(job.out).finished
 
     return ranks.first(claim)
 
 
-def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Trainer:
+def _resume(folder: RunFolder, data: TrainingData, start: Start | None, ranks: Ranks, say: Say) -> Trainer:
     checkpoint, notices = ranks.first(lambda: load_checkpoint(folder.checkpoints))
+    notices += start.notices if start else []
     if checkpoint:
         notices.append(f"Resuming from step {checkpoint.progress.step}.")
     if left_out := data.bags_without_face:
@@ -109,7 +117,7 @@ def _resume(folder: RunFolder, data: TrainingData, ranks: Ranks, say: Say) -> Tr
         )
     for notice in notices:
         say(notice)
-    trainer = Trainer(data, ranks, checkpoint)
+    trainer = Trainer(data, ranks, checkpoint, start=start)
     ranks.first(lambda: folder.rewind(trainer.progress.journal_bytes))
     return trainer
 
@@ -134,7 +142,7 @@ def _fit(trainer: Trainer, folder: RunFolder, say: Say, until: int) -> None:
         trainer.ranks.first(save)
 
 
-def _finish(trainer: Trainer, job: Job) -> None:
+def _finish(trainer: Trainer, job: Job, start: Start | None) -> None:
     network, model = trainer.network, job.config.model
     network.load_state_dict(trainer.best)
     model.finish(network)
@@ -147,8 +155,10 @@ def _finish(trainer: Trainer, job: Job) -> None:
 
     def write() -> None:
         receipts = Receipts(job.out)
+        people = (start.people if start else People()).including(_recordings_of_people(trainer.data))
+        receipts.write(PEOPLE, people.ids_json())
         with receipts.writing(MODEL) as path:
-            save_model(network, path)
+            save_model(network, path, people.films)
         for name, table in {PREDICTIONS: frames, BAGS: bags}.items():
             if len(table):
                 with receipts.writing(name) as path:
@@ -159,3 +169,11 @@ def _finish(trainer: Trainer, job: Job) -> None:
         files.write_json(job.out / METRICS_FILE, scores)
 
     trainer.ranks.first(write)
+
+
+def _recordings_of_people(data: TrainingData) -> list[Shard]:
+    """Also those without a label, which show the same people."""
+    subjects = defaultdict(set)
+    for series in data.everything():
+        subjects[series.shard.folder].add(series.shard.entry.subject)
+    return [shard for folder, own in subjects.items() for shard in ShardSet(folder).of(frozenset(own))]

@@ -54,10 +54,18 @@ def _other_cause(key: str, config: Config, folders: Mapping[str, Path | None]) -
 
 
 def check_training(
-    configs: Sequence[Config], keys: Iterable[str], target: Path, source: Path | None, validated: bool
+    configs: Sequence[Config],
+    keys: Iterable[str],
+    target: Path,
+    source: Path | None,
+    validated: bool,
+    init: bool = False,
 ) -> None:
     """Each key that was typed, and the source, must matter to one of the runs of a command."""
     unread, folders = [unread_keys(config, validated) for config in configs], {"target": target, "source": source}
+    if init:
+        for config, own in zip(configs, unread, strict=True):
+            own.update({f"model.{name}": "--init" for name in config.model.start_only})
     idle = {}
     for key in keys:
         causes = (

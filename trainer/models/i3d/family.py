@@ -17,6 +17,7 @@ class I3DFamily(FaceFamily):
     time_kernels: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (7, 3, 3, 3, 3)
     time_strides: tuple[PositiveInt, PositiveInt, PositiveInt] = (2, 2, 2)
     training_only: ClassVar = FaceFamily.training_only | {"weights", "norm"}
+    start_only: ClassVar = {"weights"}
 
     @field_validator("time_kernels")
     @classmethod
