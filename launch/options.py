@@ -16,7 +16,7 @@ Target = Annotated[Path, Option(metavar="SHARDS", help="The subjects to be score
 Source = Annotated[Path | None, Option(metavar="SHARDS", help="Other people, with a label on every frame.")]
 Out = Annotated[Path, Option(metavar="DIR", help="Where the results go.")]
 Test = Annotated[str, Option(metavar="ID,...", help="Test subjects. Patterns such as 'Devel_*' work too.")]
-Validation = Annotated[str, Option(metavar="ID,...", help="Validation subjects. Default: the last 9 in 24.")]
+Validation = Annotated[str, Option(metavar="ID,...", help="Validation subjects. Default: a fifth, balanced by label.")]
 Train = Annotated[str, Option(metavar="ID,...", help="Training subjects. Default: the rest.")]
 Groups = Annotated[str, Option(metavar="GROUP,...", help="Train and validate within these groups; test on the others.")]
 Init = Annotated[Path | None, Option(metavar="RUN", help="Start from this finished run, or its model file.")]
@@ -51,6 +51,11 @@ class Command(TyperCommand):
             if given.count(option) > 1 and not option.multiple:
                 raise InputError(f"{option.opts[0]} is given more than once. Give it once, with commas in a list.")
         return super().parse_args(ctx, args)
+
+
+def given(**values: object) -> list[str]:
+    """The options that have a value."""
+    return [f"--{name}" for name, value in values.items() if value]
 
 
 def listed(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """`wince study`, and `wince tune`, which is `study loso` with a search in each fold."""
 
 import sys
+from dataclasses import replace
 from enum import StrEnum
 from functools import wraps
 from inspect import signature
@@ -64,6 +65,7 @@ def study(
     resolved, fixed = load_config(config, settings or ()), parse_pairs(settings or ())
     if seeds and "seed" in fixed:
         raise InputError("seed has no effect with --seeds. Keep one of the two.")
+    resolved = studies.as_begun(out, resolved).changed(fixed)
     resolved = resolved.model_copy(update={"model": resolved.model.anchored()})
     roles = {"validation": listed(validation), "train": listed(train), "train_groups": listed(train_groups)}
     plan = Study(
@@ -72,7 +74,7 @@ def study(
         target=target.absolute(),
         source=source and source.absolute(),
         out=out.absolute(),
-        folds=make_folds(ShardSet(target), listed(folds), listed(test), **roles),
+        folds={},
         seeds=_numbers("--seeds", seeds) or [resolved.seed],
         sizes=_numbers("--sizes", sizes or SIZES[kind]) if kind in SIZES else (),
         trials=trials,
@@ -80,8 +82,10 @@ def study(
         halving=halving is not False,
         threshold=threshold,
     )
+    configs = [resolved.changed(changes) for changes in plan.rows.values()]
+    plan = replace(plan, folds=make_folds(ShardSet(target), listed(folds), listed(test), configs, **roles))
     if not (out / studies.RECORD).is_file():  # A study that has begun accepts only the settings that began it.
-        plan.check_effect(fixed, bool(search))
+        plan.check_effect(fixed, bool(search), options.given(train=train, validation=validation))
     resources = Resources(address=address, devices=devices, parallel=parallel)
     if dry_run:
         studies.dry_run(plan, resources, say)

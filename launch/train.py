@@ -30,10 +30,12 @@ def train(
     from wince.trainer.runs.folder import RunFolder
     from wince.trainer.training.unread import check_training
 
-    resolved = load_config(config, settings or ())
-    fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups))
+    typed = parse_pairs(settings or ())
+    resolved = RunFolder(out).as_begun(load_config(config, settings or ())).changed(typed)
+    fold = make_fold(ShardSet(target), listed(test), listed(validation), listed(train), listed(train_groups), resolved)
     if RunFolder(out).version > 1:  # An older run resumes with the command that began it.
-        check_training([resolved], parse_pairs(settings or ()), target, source, bool(fold.validation), bool(init))
+        given = options.given(init=init, train=train, validation=validation)
+        check_training([resolved], typed, target, source, bool(fold.validation), given)
 
     from wince.trainer.data.job import Job
     from wince.trainer.parallel.ranks import join, leave

@@ -54,14 +54,14 @@ class Study:
             return {f"bags-of-{size}": {"bag.frames": size} for size in sorted(self.sizes, reverse=True)}
         return {ALL_FEATURES if self.kind == "features" else self.config.scenario: {}}
 
-    def check_effect(self, fixed: Collection[str], searched: bool) -> None:
+    def check_effect(self, fixed: Collection[str], searched: bool, options: Collection[str]) -> None:
         """Refuse a typed key, a source or a search that would change no run."""
         for key in fixed:
             if all(key in changes for changes in self.rows.values()):
                 raise InputError(f"{key} has no effect: `wince study {self.kind}` sets it for each row. Leave it out.")
         configs = [one for changes in self.rows.values() for one in corners(self.config.changed(changes), self.space)]
         validated = any(fold.validation for fold in self.folds.values())
-        check_training(configs, [*fixed, *self.space], self.target, self.source, validated)
+        check_training(configs, [*fixed, *self.space], self.target, self.source, validated, options)
         if searched and self.trials <= (given := len(first_trials(self.config, self.space))):
             raise InputError(f"--search has no effect on the first {given} trials. Set --trials above {given}.")
 
@@ -107,15 +107,17 @@ class Study:
 
 
 def make_folds(
-    shards: ShardSet, left_out: Sequence[str], test: Sequence[str], **roles: Sequence[str]
+    shards: ShardSet, left_out: Sequence[str], test: Sequence[str], configs: Sequence[Config], **roles: Sequence[str]
 ) -> dict[str, Fold]:
-    """One named split, or else a fold for each subject left out."""
+    """One named split, or else a fold for each subject left out. The `configs` of all rows share them."""
+    # So no target label may move them if any row must not read one.
+    config = min(configs, key=lambda one: SCENARIOS[one.scenario].target_labelled)
     if test or roles["train_groups"]:
         if left_out:
             raise InputError("--folds leaves one subject out at a time, and --test names one split. Use one of them.")
-        return {"split": make_fold(shards, test, **roles)}
-    named = {role: match_subjects(shards, roles[role]) for role in ("train", "validation")}
+        return {"split": make_fold(shards, test, **roles, config=config)}
+    train, validation = (match_subjects(shards, roles[role]) for role in ("train", "validation"))
     return {
-        subject: make_fold(shards, [subject], **{role: sorted(names - {subject}) for role, names in named.items()})
+        subject: make_fold(shards, [subject], sorted(validation - {subject}), sorted(train - {subject}), config=config)
         for subject in sorted(match_subjects(shards, left_out or ["*"]))
     }

@@ -4,6 +4,7 @@ import time
 import uuid
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from wince.shards.plumbing import files
@@ -11,7 +12,7 @@ from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.plumbing.workers import cores
 from wince.shards.store.format import ShardSet
-from wince.trainer.config.settings import flatten
+from wince.trainer.config.settings import Config, flatten
 from wince.trainer.data.job import load_data
 from wince.trainer.models.family import FaceFamily
 from wince.trainer.runs.folder import RunFolder, claim_empty, refuse_changes
@@ -65,14 +66,24 @@ def run_study(study: Study, resources: Resources, say: Say) -> StudyOutcome:
     return StudyOutcome(headline, tracking)
 
 
+def as_begun(out: Path, config: Config) -> Config:
+    """A preset's keys that are newer than the study must not change it."""
+    return config.as_begun({"seed", *_stored(out)["config"]}) if (out / RECORD).is_file() else config
+
+
+def _stored(out: Path) -> dict[str, Any]:
+    return RunFolder(out).read(RECORD)
+
+
 def _begin(study: Study) -> str:
     """The study's id. A folder that was started with other settings, folds or data is refused."""
     identity, folds = study.identity(), {name: fold.model_dump() for name, fold in study.folds.items()}
     stored: dict[str, Any] = {"id": uuid.uuid4().hex, "folds": {}} | identity
     if (study.out / RECORD).is_file():
-        stored = RunFolder(study.out).read(RECORD)
-        # Version 1 held the keys of every family.
-        stored["config"] = {key: value for key, value in stored["config"].items() if key in identity["config"]}
+        stored = _stored(study.out)
+        # Version 1 held the keys of every family, and lacks the newer ones.
+        was = as_begun(study.out, study.config).flat() | stored["config"]
+        stored["config"] = {key: was[key] for key in identity["config"]}
     else:
         claim_empty(study.out, {})
     record = identity | {"id": stored["id"], "folds": stored["folds"] | folds}
@@ -111,7 +122,7 @@ def dry_run(study: Study, resources: Resources, say: Say) -> None:
     if study.trials > 1 and study.halving:
         runs = sum(max(1, runs * KEEP**i) * (end - start) for i, (start, end) in enumerate(pairwise((0, *RUNGS))))
     count = len(waiting) * (1 + len(study.sizes) * (study.kind == "features"))
-    steps = round(count * runs * study.config.steps)
+    steps = round(count * (runs + study.config.refit) * study.config.steps)
     step_s, at_once = _time_a_step(searches[0], resources)
     minutes = steps * step_s / min(at_once, max(1, count * study.trials)) / 60
     say(f"{count} results to go, about {steps:,} training steps of {step_s:.2f} s.")

@@ -1,7 +1,7 @@
 """Every setting of a run. docs/configuration.md explains them; presets/ holds the values that go together."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -121,6 +121,8 @@ class Config(Section):
     round_steps: PositiveInt | None = None
     tolerance: NonNegativeFloat = 0
     patience: PositiveInt | None = None
+    split: Literal["balanced", "sorted"] = "sorted"
+    refit: bool = False
     batch: PositiveInt = 8
     source_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
     span: PositiveInt = 64
@@ -179,6 +181,11 @@ class Config(Section):
             )
             raise InputError(f"{origin}: {'; '.join(faults)}.") from None
 
+    def as_begun(self, stored: Container[str]) -> "Config":
+        """For a folder that was begun with only these keys. A newer key's default is what wince did without it."""
+        defaults = Config().changed({"model.kind": self.model.kind}).flat()
+        return self.changed({key: value for key, value in defaults.items() if key not in stored})
+
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json"), sort_keys=False)
 
@@ -195,9 +202,7 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
     path = PRESETS.get(name, Path(name))
     if not path.is_file():
         raise InputError(f"{name}: neither a file nor a preset ({', '.join(PRESETS)}).")
-    settings = _parse(read_text(path), name)
-    if not isinstance(settings, dict):
-        raise InputError(f"{name}: expected lines of `key: value`.")
+    settings = read_settings(path)
     base = settings.pop("preset", None if name in PRESETS else "default")
     if base is not None and base not in list(PRESETS):
         raise InputError(f"{name}: unknown preset '{base}'. Choose from {', '.join(PRESETS)}.")
@@ -205,6 +210,13 @@ def load_config(name: str, overrides: Iterable[str] = ()) -> Config:
     # The command line may choose the family that they belong to.
     passed_over = {key: value for key, value in flatten(settings).items() if key not in config.flat()}
     return config.changed(passed_over | parse_pairs(overrides), "command line")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    settings = _parse(read_text(path), str(path))
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: expected lines of `key: value`.")
+    return settings
 
 
 def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:

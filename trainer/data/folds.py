@@ -1,6 +1,6 @@
 """Who is trained on, who chooses, and who is tested."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Self
@@ -12,8 +12,10 @@ from wince.shards.recordings.recording import Frozen
 from wince.shards.recordings.subjects import person, plain_letters, respellings
 from wince.shards.store.films import same_films
 from wince.shards.store.format import Shard, ShardSet
-
-TRAIN_SHARE = 15 / 24
+from wince.trainer.config.settings import SCENARIOS, Config
+from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.series import load_series
+from wince.trainer.data.validation import Spread, balanced, last_ids
 
 
 class Fold(Frozen):
@@ -31,12 +33,9 @@ class Fold(Frozen):
     def _in_order(self, subjects: frozenset[str]) -> list[str]:
         return sorted(subjects)
 
-
-def split(subjects: Collection[str]) -> Fold:
-    """15 to 9 in sorted order, as the paper's authors do."""
-    ordered = sorted(subjects)
-    cut = round(len(ordered) * TRAIN_SHARE)
-    return Fold(train=frozenset(ordered[:cut]), validation=frozenset(ordered[cut:]))
+    def pooled(self) -> "Fold":
+        """The validation subjects train too."""
+        return Fold(train=self.train | self.validation, test=self.test)
 
 
 def make_fold(
@@ -45,6 +44,7 @@ def make_fold(
     validation: Sequence[str] = (),
     train: Sequence[str] = (),
     train_groups: Sequence[str] = (),
+    config: Config | None = None,
 ) -> Fold:
     tested, validating, training = (match_subjects(shards, names) for names in (test, validation, train))
     groups = {shard.entry.group for shard in shards.shards}
@@ -58,8 +58,8 @@ def make_fold(
     elif validating:
         training = rest
     else:
-        halves = split(rest)
-        training, validating = halves.train, halves.validation
+        validating = _validation(shards, rest, tested, config or Config())
+        training = rest - validating
     if not training:
         raise InputError(f"{shards.folder}: no subject is left to train on. Name fewer for test and validation.")
     fold = Fold(train=training, validation=validating, test=tested)
@@ -70,6 +70,22 @@ def make_fold(
                 "Name them together, or give them one id and run `wince shard` again."
             )
     return fold
+
+
+def _validation(shards: ShardSet, rest: frozenset[str], tested: frozenset[str], config: Config) -> frozenset[str]:
+    if config.split == "sorted":
+        return last_ids(rest)
+    # The test subject's place among the ids, so that a fold is the same alone as in any study.
+    turn = shards.subjects.index(min(tested)) if tested else 0
+    return balanced({subject: _spread(shards, subject, config) for subject in rest}, turn)
+
+
+@lru_cache(maxsize=4096)  # Each fold of a study asks again.
+def _spread(shards: ShardSet, subject: str, config: Config) -> Spread | None:
+    """Of the labels that the scenario may read."""
+    reader, supervision = LabelReader.of(shards, config.target), SCENARIOS[config.scenario].target or "unlabelled"
+    own = (Shard(shard.folder, shard.entry) for shard in shards.of(frozenset([subject])))  # Their labels are not kept.
+    return Spread.of(load_series(shard, reader, supervision, config) for shard in own)
 
 
 @lru_cache(maxsize=1)  # A study asks once for each fold.

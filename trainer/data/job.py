@@ -1,5 +1,6 @@
 """The data that training may see. A test subject's films are only compared with the source's, to keep copies out."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.recording import Frozen
 from wince.shards.store.format import Shard, ShardSet
 from wince.trainer.config.settings import SCENARIOS, Config
-from wince.trainer.data.folds import Fold, split, usable_source
+from wince.trainer.data.folds import Fold, usable_source
 from wince.trainer.data.labels import LabelReader
 from wince.trainer.data.series import Series, Supervision, load_series
+from wince.trainer.data.validation import Spread, balanced, last_ids
 from wince.trainer.models.family import Card, UnitFamily
 from wince.trainer.objectives.levels import Levels
 
@@ -115,10 +117,18 @@ def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Seri
         raise InputError(f"{job.source}: no frame labels for '{reader.name}' outside the held-out subjects. Add some.")
     levels = _levels(reader, loaded, from_zero)
     loaded = [series.in_levels(levels) for series in loaded]
-    subjects = {series.shard.entry.subject for series in loaded}
-    held_out = frozenset[str]() if SCENARIOS[config.scenario].target_labelled else split(subjects).validation
+    held_out = frozenset[str]() if SCENARIOS[config.scenario].target_labelled else _validation(loaded, config)
     validation = [series for series in loaded if series.shard.entry.subject in held_out]
     return [series for series in loaded if series.shard.entry.subject not in held_out], validation, levels
+
+
+def _validation(source: list[Series], config: Config) -> frozenset[str]:
+    people = defaultdict(list)
+    for series in source:
+        people[series.shard.entry.subject].append(series)
+    if config.split == "sorted":
+        return last_ids(people)
+    return balanced({subject: Spread.of(own) for subject, own in people.items()})
 
 
 def _levels(reader: LabelReader, labelled: list[Series], from_zero: bool) -> Levels:

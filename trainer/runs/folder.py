@@ -14,7 +14,7 @@ from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import ShardSet
 from wince.shards.tables.sheets import read_text
 from wince.trainer.config import BAGS, CONFIG, JOURNAL, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT
-from wince.trainer.config.settings import flatten, load_config
+from wince.trainer.config.settings import Config, flatten, load_config, read_settings
 from wince.trainer.data.job import Job
 from wince.trainer.scores.metrics import Scores
 
@@ -40,6 +40,15 @@ class RunFolder:
         """Of the format that the run was started in."""
         return self.read(RECORD).get("version", 1) if (self.path / RECORD).is_file() else VERSION
 
+    @property
+    def config(self) -> Config:
+        return self.as_begun(load_config(str(self.path / CONFIG)))
+
+    def as_begun(self, config: Config) -> Config:
+        """A preset's keys that are newer than the run must not change it."""
+        begun = (self.path / RECORD).is_file()
+        return config.as_begun(flatten(read_settings(self.path / CONFIG))) if begun else config
+
     def read(self, name: str) -> dict[str, Any]:
         try:
             return dict(json.loads(read_text(self.path / name)))
@@ -52,7 +61,7 @@ class RunFolder:
         record = {"subjects": job.fold.model_dump(), "data": data, "init": init}
         if (self.path / RECORD).is_file():
             stored = self.read(RECORD)
-            was = load_config(str(self.path / CONFIG)).flat() | flatten({key: stored.get(key) for key in record})
+            was = self.config.flat() | flatten({key: stored.get(key) for key in record})
             refuse_changes(self.path, was, job.config.flat() | flatten(record))
         else:
             claim_empty(self.path, {CONFIG: job.config.to_yaml()})

@@ -23,7 +23,7 @@ from filelock import FileLock
 
 from wince.shards.plumbing import files
 from wince.trainer.config import BAGS, CONFIG, METRICS_FILE, MODEL, PREDICTIONS, RECORD, REPORT, turn_off_telemetry
-from wince.trainer.config.settings import flatten, load_config
+from wince.trainer.config.settings import flatten
 from wince.trainer.runs.folder import RunFolder
 
 ARTIFACTS = (CONFIG, METRICS_FILE, PREDICTIONS, BAGS, REPORT, MODEL)
@@ -133,7 +133,7 @@ class RunMirror:
         record, self.folder, self.offset = folder.read(RECORD), folder, 0
         subjects = {f"subjects.{role}": ",".join(names) for role, names in record["subjects"].items()}
         data = {f"data.{role}": files.sha256(json.dumps(checksums))[:16] for role, checksums in record["data"].items()}
-        params = load_config(str(folder.path / CONFIG)).flat() | subjects | data
+        params = folder.config.flat() | subjects | data
         tags = {"mlflow.parentRunId": parent} if parent else {}
         self.run = Mirror(store, record["id"], name, params, tags)
 

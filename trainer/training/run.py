@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from wince.shards.plumbing import files
@@ -31,6 +31,7 @@ from wince.trainer.training.loop import Trainer
 from wince.trainer.training.start import Start
 
 SAY_STEPS = 50
+REFIT = "refit"
 ORPHAN_S = 60
 """A killed study's workers hold their folders for a few more seconds."""
 
@@ -65,7 +66,7 @@ def train(job: Job, ranks: Ranks, say: Say) -> Outcome:
         try:
             if trainer:
                 _fit(trainer, folder, say, job.config.steps)
-                _finish(trainer, job, start)
+                _finish(trainer, job, start, say)
             status = "FINISHED"
         except KeyboardInterrupt:
             status = "KILLED"
@@ -83,7 +84,7 @@ def train_stage(job: Job, ranks: Ranks, until: int | None) -> None:
             trainer = _resume(folder, load_data(job, folder.version == 1), start, ranks, lambda _: None)
             _fit(trainer, folder, lambda _: None, until or job.config.steps)
             if until is None:
-                _finish(trainer, job, start)
+                _finish(trainer, job, start, lambda _: None)
 
 
 def _start(job: Job, ranks: Ranks) -> Start | None:
@@ -142,12 +143,25 @@ def _fit(trainer: Trainer, folder: RunFolder, say: Say, until: int) -> None:
         trainer.ranks.first(save)
 
 
-def _finish(trainer: Trainer, job: Job, start: Start | None) -> None:
+def _refit(job: Job, start: Start | None, ranks: Ranks, say: Say, until: int) -> Trainer:
+    """The same run again on everyone, up to the step that validation chose. It resumes from a folder of its own."""
+    folder, data = RunFolder(job.out / REFIT), load_data(job)
+    data = replace(data, source=[*data.source, *data.validation], validation=[])  # Only the source's can be left.
+    ranks.first(lambda: folder.path.mkdir(exist_ok=True))
+    say(f"training again with the validation subjects, up to step {until}.")
+    _fit(trainer := _resume(folder, data, start, ranks, say), folder, say, until)
+    return trainer
+
+
+def _finish(trainer: Trainer, job: Job, start: Start | None, say: Say) -> None:
+    kept, named = trainer.progress.best_step, job.fold
+    if job.config.refit and trainer.data.validation:
+        job = job.model_copy(update={"fold": named.pooled()})
+        trainer = _refit(job, start, trainer.ranks, lambda text: say(f"Refit: {text}"), kept)
     network, model = trainer.network, job.config.model
     network.load_state_dict(trainer.best)
     model.finish(network)
     frames, bags, scores = evaluate(job, trainer.data, trainer.scorer, trainer.ranks)
-    kept = trainer.progress.best_step
     scores |= {"best_step": kept, "validation_ccc": trainer.ranks.first(lambda: RunFolder(job.out).ccc_at(kept))}
     if model.linear:
         training = trainer.data.target if network.scenario.target_labelled else trainer.data.source
@@ -163,7 +177,7 @@ def _finish(trainer: Trainer, job: Job, start: Start | None) -> None:
             if len(table):
                 with receipts.writing(name) as path:
                     write_frame(path, table)
-        roles = {role: ", ".join(names) or "none" for role, names in job.fold.model_dump().items()}
+        roles = {role: ", ".join(names) or "none" for role, names in named.model_dump().items()}
         settings = Section("Subjects and settings", terms=roles, config=job.config.to_yaml())
         write_report(job.out, frames, bags, scores, [settings])
         files.write_json(job.out / METRICS_FILE, scores)

@@ -1,6 +1,6 @@
 """Settings and options that would have no effect. Whoever typed one expects another result, so it is an error."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -25,7 +25,7 @@ def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
         (not scenario.adversarial, "lambda.*", name),
         (not config.reversal.maximum, "lambda.shape lambda.steepness lambda.delay", "lambda.ceiling=0"),
         (config.reversal.shape == "constant", "lambda.steepness", "lambda.shape=constant"),
-        (scenario.target_labelled and not validated, "tolerance patience", "no validation subject"),
+        (scenario.target_labelled and not validated, "tolerance patience refit", "no validation subject"),
     ]
     return model.unread() | {
         key: cause
@@ -59,13 +59,16 @@ def check_training(
     target: Path,
     source: Path | None,
     validated: bool,
-    init: bool = False,
+    given: Collection[str] = (),
 ) -> None:
-    """Each key that was typed, and the source, must matter to one of the runs of a command."""
+    """Each key that was typed, and the source, must matter to one of the runs of a command with the `given` options."""
     unread, folders = [unread_keys(config, validated) for config in configs], {"target": target, "source": source}
-    if init:
-        for config, own in zip(configs, unread, strict=True):
+    for config, own in zip(configs, unread, strict=True):
+        if "--init" in given:
             own.update({f"model.{name}": "--init" for name in config.model.start_only})
+        named = {"--train", "--validation"}.intersection(given)
+        if named and SCENARIOS[config.scenario].target_labelled:  # Otherwise the source is split too.
+            own["split"] = min(named)
     idle = {}
     for key in keys:
         causes = (

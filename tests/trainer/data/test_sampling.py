@@ -10,11 +10,12 @@ from tests.conftest import fit
 from tests.makers import takes, write_shards
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet
-from wince.trainer.data.folds import make_fold, split
+from wince.trainer.data.folds import make_fold
 from wince.trainer.data.job import load_data
 from wince.trainer.data.sampling import Peak, Sampler
 from wince.trainer.data.series import Bags
 from wince.trainer.data.timeline import Timeline
+from wince.trainer.data.validation import last_ids
 
 TRUTH = st.lists(st.integers(0, 5), min_size=1, max_size=60).map(lambda levels: np.array(levels, float))
 
@@ -84,9 +85,8 @@ def test_a_long_video_with_one_score_trains_and_a_faceless_bag_is_counted(make_j
     assert "only bags are scored" in (job.out / "report.html").read_text()
 
 
-def test_folds_never_overlap_and_split_15_to_9(target):
-    fold = split([f"{i:02d}" for i in range(24)])
-    assert (len(fold.train), min(fold.validation)) == (15, "15")
+def test_folds_never_overlap_and_the_paper_splits_15_to_9(target):
+    assert last_ids(f"{i:02d}" for i in range(24)) == {str(i) for i in range(15, 24)}
     with pytest.raises(InputError, match="named for two"):
         make_fold(ShardSet(target), ["a"], ["a"])
     with pytest.raises(InputError, match=r"no subject 'aa'\. Did you mean 'a'"):

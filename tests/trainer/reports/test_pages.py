@@ -18,12 +18,13 @@ from tests.conftest import TINY, fit
 from tests.makers import encode, takes, write_shards
 from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import load_config
+from wince.trainer.data.folds import make_fold
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.reports.page import clock
 from wince.trainer.reports.review import render_review
 from wince.trainer.runs.model_file import read_card
 from wince.trainer.scores.scale import ScoreScale
-from wince.tuning.plan import Study, make_folds
+from wince.tuning.plan import Study
 from wince.tuning.report import write_study_report
 from wince.tuning.space import make_space
 
@@ -65,7 +66,7 @@ def ward(tmp_path_factory):
 def study(ward, tmp_path_factory):
     """Two rows of two folds, one of which failed. Its runs are made here, since Ray has no part in the report."""
     config = load_config("small", [*TINY, "scenario=weak"])
-    fold = make_folds(ShardSet(ward), [], TESTED, train=["a", "b", "c"], validation=["d"], train_groups=[])["split"]
+    fold = make_fold(ShardSet(ward), TESTED, ["d"], ["a", "b", "c"])
     folds = {"one": fold.model_copy(update={"test": frozenset(TESTED)})}
     folds["two"] = fold.model_copy(update={"train": frozenset("ab"), "test": frozenset("c")})
     places = {"target": ward, "source": None, "out": tmp_path_factory.mktemp("study")}

@@ -12,11 +12,11 @@ from tests.conftest import fit, wince
 from tests.makers import encode
 from tests.scenes import film
 from wince.shards.store.format import ShardSet
-from wince.trainer.config.settings import load_config
 from wince.trainer.data.folds import make_fold
 from wince.trainer.data.job import Job
 from wince.trainer.data.timeline import Footage
 from wince.trainer.inference.scoring import Scorer
+from wince.trainer.runs.folder import RunFolder
 from wince.trainer.runs.model_file import load_model
 
 
@@ -31,7 +31,7 @@ def test_stored_shards_models_and_checkpoints_give_their_scores(stored, tmp_path
     np.testing.assert_allclose(scores, expected, atol=1e-3)
 
     out = shutil.copytree(stored / "run", tmp_path / "run", ignore=shutil.ignore_patterns("predictions.csv", "model.*"))
-    fold, config = make_fold(shards, shards.subjects[-1:]), load_config(str(out / "config.yaml"))
+    fold, config = make_fold(shards, shards.subjects[-1:]), RunFolder(out).config
     fit(Job(config=config, target=shards.folder, source=None, fold=fold, out=out))
     np.testing.assert_allclose(pd.read_csv(out / "predictions.csv")["prediction"], expected, atol=1e-3)
 

@@ -1,6 +1,7 @@
 # Pandit, Schmitt, Cummins and Schuller (2020): one filter over action units. A step is one SEWA epoch.
 scenario: target
 steps: 2000
+split: balanced
 batch: 34
 span: 1768
 fps: 10

@@ -2,6 +2,7 @@
 scenario: wsda
 steps: 1400
 tolerance: 0.15
+split: balanced
 batch: 20
 source_share: 0.25
 balance: 0.8
