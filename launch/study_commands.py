@@ -92,7 +92,7 @@ def study(
         return
     outcome = studies.run_study(plan, resources, say)
     say_tables(outcome.headline.tables)
-    say("\n".join(outcome.headline.answer))
+    say("\n".join([*outcome.headline.answer, *outcome.headline.caveats]))
     say(f"Report: {out / 'report.html'}\n{outcome.tracking}")
     if outcome.headline.missing:
         warn(*outcome.headline.missing)

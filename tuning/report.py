@@ -23,6 +23,7 @@ from wince.tuning.search import Search
 class Headline:
     tables: list[Table]
     answer: list[str]
+    caveats: list[str]
     missing: list[str]
     """A line for each missing result."""
 
@@ -34,14 +35,17 @@ def write_study_report(study: Study, searches: list[Search]) -> Headline:
         for search in searches
         if not search.result
     ]
-    headline, caveats, sections = Headline([], ["No run finished, so there are no scores."], missing), [], []
+    headline, sections = Headline([], ["No run finished, so there are no scores."], [], missing), []
     if len(missing) < len(searches):
         results = Results(study, searches)
         main = (results.rows, [results.level], ["pooled"])
-        headline = Headline([summary.score_table(*main), summary.guess_table(*main)], _answer(results), missing)
-        caveats, sections = summary.caveats(results.rows[results.first]), _sections(results)
+        tables, caveats = (
+            [summary.score_table(*main), summary.guess_table(*main)],
+            summary.caveats(results.rows[results.first]),
+        )
+        headline, sections = Headline(tables, _answer(results), caveats, missing), _sections(results)
     failures = [Section("Missing results", "Run the same command again to retry them.", notes=missing)] * bool(missing)
-    page = render(f"{study.kind}: {study.out.name}", headline.answer, caveats, [*failures, *sections])
+    page = render(f"{study.kind}: {study.out.name}", headline.answer, headline.caveats, [*failures, *sections])
     Receipts(study.out).write(REPORT, page)
     return headline
 

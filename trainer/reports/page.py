@@ -41,10 +41,10 @@ class Section:
     config: str = ""
 
 
-def clock(seconds: float) -> str:
+def clock(seconds: float, hours: bool = False) -> str:
     """As a player shows it, with tenths."""
     minutes, tenths = divmod(round(seconds * 10), 600)
-    return (f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else str(minutes)) + f":{tenths / 10:04.1f}"
+    return (f"{minutes // 60}:{minutes % 60:02}" if hours or minutes >= 60 else str(minutes)) + f":{tenths / 10:04.1f}"
 
 
 @cache

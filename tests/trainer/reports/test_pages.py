@@ -207,3 +207,17 @@ def test_a_page_without_its_video_says_so(visit, run, tmp_path):
 
 def test_the_clock_is_a_players():
     assert [*map(clock, (0, 7.84, 59.96, 3599.99, 3725.3))] == ["0:00.0", "0:07.8", "1:00.0", "1:00:00.0", "1:02:05.3"]
+
+
+@pytest.mark.parametrize(("finished", "said"), [(0, "No run finished"), (1, "leave out 1 of 2 runs")])
+def test_a_study_whose_first_seed_or_every_run_failed_still_has_a_report(target, tmp_path, finished, said):
+    folds = {"e": make_fold(ShardSet(target), ["e"], ["d"])}
+    config = load_config("small", [*TINY, "scenario=weak"])
+    plan = Study(
+        kind="loso", config=config, folds=folds, seeds=[0, 1], target=target, source=None, out=tmp_path, threshold=3
+    )
+    for search in (searches := plan.searches())[2 - finished :]:
+        fit(search.next_stage().job)
+    write_study_report(plan, searches)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert said in page and ("threshold of 3" in page) == ("with seed 1" in page) == bool(finished)

@@ -14,11 +14,15 @@ from sklearn import metrics
 from statsmodels.formula.api import mixedlm, ols
 from statsmodels.stats.anova import anova_lm
 
+from tests.commands import ROOT
 from tests.conftest import wince
+from wince.launch.terminal import say_scores
 from wince.shards.plumbing.errors import InputError
+from wince.shards.recordings.recording import Scale
+from wince.trainer.runs.model_file import read_card
 from wince.trainer.scores.episodes import count_episodes
-from wince.trainer.scores.metrics import METRICS, roc
-from wince.trainer.scores.resampling import draws, paired, resample
+from wince.trainer.scores.metrics import METRICS, from_moments, moments, roc
+from wince.trainer.scores.resampling import draws, estimate, paired, resample
 from wince.trainer.scores.results import BAG_COLUMNS
 from wince.trainer.scores.scale import ScoreScale
 from wince.trainer.scores.scoring import score_results, score_seeds
@@ -130,6 +134,19 @@ def test_an_interval_is_scipys_over_subjects():
     assert ours == pytest.approx([*expected], abs=0.05 * (expected.high - expected.low))
 
 
+@pytest.mark.parametrize(("people", "least"), [(10, 0.75), (25, 0.85)])
+def test_intervals_cover_the_populations_figure_about_as_often_as_the_docs_say(people, least):
+    rng = np.random.default_rng(0)
+    truths = rng.integers(0, 6, (3000, 100))
+    errors = rng.normal(rng.normal(0.5, 0.7, (3000, 1)), 1, truths.shape)
+    everyone = np.array([*map(moments, truths, 0.7 * truths + errors)])
+    studies = [from_moments(draws(people) @ rng.choice(everyone, people)) for _ in range(300)]
+    for name in ("pcc", "mae", "bias"):
+        low, high = np.transpose([estimate(study[name]).interval for study in studies])
+        true = from_moments(everyone.sum(axis=0))[name]
+        assert least < np.mean((low <= true) & (true <= high)) < 0.97
+
+
 def test_no_interval_rests_on_fewer_than_ten_subjects():
     def given_for(frames):
         intervals = score_results(frames, NO_BAGS, SCALE)["frame"]["intervals"]["pooled"]
@@ -208,3 +225,26 @@ def test_a_file_with_next_to_nothing_in_it_is_still_scored(tmp_path, row):
 )
 def test_a_score_is_said_with_its_scale_and_no_false_precision(low, high, said):
     assert ScoreScale(label="x", low=low, high=high, threshold=1).out_of(0.486) == said
+
+
+def test_quantised_labels_are_not_passed_off_as_the_raw_scale():
+    pspi = Scale(low=0, high=5, levels=(1, 2, 3, 4, 6))
+    card = read_card(ROOT / "tests/formats/v1/faces/run").model_copy(update={"label": "pspi", "scale": pspi, "top": 5})
+    scale = ScoreScale.of(card)
+    assert (str(scale), scale.threshold) == ("pspi level (0 to 5)", 1) and "6 quantised levels" in scale.meaning()
+
+
+def test_the_scores_that_version_1_stored_are_still_printed(capsys):
+    figures = {"pcc": 0.5, "mae": 1.25, "icc": None, "ccc": 0.4}
+    ways = {"pooled": figures, "subject_mean": figures}
+    level = ways | {"zero": ways, "subjects": {"a": figures}, "count": 9, "subjects_without_pcc": []}
+    counts = {"frames": 9, "frames_without_face": 0, "frames_without_truth": 0, "bags_without_face": 0}
+    say_scores({"frame": level, "groups": {"DE": {"frame": level}}, **counts})
+    assert capsys.readouterr().out.splitlines()[1].split() == [
+        "frame",
+        "pooled",
+        "0.500",
+        "1.250",
+        "undefined",
+        "0.400",
+    ]
