@@ -7,6 +7,7 @@ import numpy as np
 from wince.shards.plumbing.receipts import Receipts
 from wince.shards.store.format import ShardSet
 from wince.trainer.config import REPORT
+from wince.trainer.config.settings import SCENARIOS
 from wince.trainer.reports.figures import GREY, ORANGE, inline, new_figure, saved, styled
 from wince.trainer.reports.page import Link, Section, render
 from wince.trainer.reports.report import glossary, picture_sections, score_tables, write_tables
@@ -84,9 +85,19 @@ def _sections(results: Results) -> list[Section]:
         f"{summary.counted(len(study.folds), 'fold')} of {study.config.steps} steps a run. Figures are means over the "
         f"seeds {', '.join(map(str, study.seeds))}. Each subject's trivial guesses come from the training labels of "
         f"their own fold. Bags made from frame labels have stride {study.config.bag.stride}.",
+        *(_scenario(row) for row in results.rows if row in SCENARIOS),
         *summary.score_notes(results.rows[results.first]),
     ]
     return [*tables[:1], *plots, *tables[1:], Section("Notes", notes=notes), glossary(tables), curves]
+
+
+def _scenario(name: str) -> str:
+    scenario = SCENARIOS[name]
+    target = {"frames": "frame labels", "bags": "bag labels", "unlabelled": "video without labels"}
+    taught = ["the source's frame labels"] * scenario.source
+    taught += [f"the target's {target[scenario.target]}"] if scenario.target else []
+    adapted = ", while it is pushed to see both sets alike, with strength lambda" * scenario.adversarial
+    return f"Row '{name}' learns from {' and '.join(taught)}{adapted}."
 
 
 @styled()

@@ -22,36 +22,30 @@ def crop_of(footage: Footage, frame: int) -> np.ndarray:
     return cv2.imdecode(np.frombuffer(footage.read(np.array([frame]))[0], np.uint8), cv2.IMREAD_COLOR_RGB)
 
 
-class Covering:
-    """One frame's score, with a place covered in every frame that the model reads for it."""
+def cover_each_place(scorer: Scorer, footage: Footage, timeline: Timeline, frame: int) -> tuple[np.ndarray, float]:
+    """For each pixel, how far the frame's score falls when the place around it is covered; and the lowest score left.
 
-    def __init__(self, scorer: Scorer, footage: Footage, timeline: Timeline, frame: int) -> None:
-        self.scorer, self.footage, self.timeline = scorer, footage, timeline
-        self.tick, self.side = int(timeline.tick_of_frame[frame]), len(crop_of(footage, frame))
-        self._layers = cache(self._sharp_and_blurred)
+    No fall goes below the bottom of the scale, so a calm face has none. A score that is off the top still has.
+    """
+    tick, side, levels = int(timeline.tick_of_frame[frame]), len(crop_of(footage, frame)), scorer.network.card.levels
 
-    def _sharp_and_blurred(self, frame: int) -> tuple[np.ndarray, np.ndarray]:
-        crop = crop_of(self.footage, frame)
-        return crop, cv2.GaussianBlur(crop, (0, 0), self.side / 8)
+    @cache
+    def sharp_and_blurred(frame: int) -> tuple[np.ndarray, np.ndarray]:
+        crop = crop_of(footage, frame)
+        return crop, cv2.GaussianBlur(crop, (0, 0), side / 8)
 
-    def level(self, cover_HW: np.ndarray) -> float:
-        """Unclipped. The cover runs from 0, clear, to 1."""
-        cover = cover_HW.astype(np.float32)
+    def level(cover_HW: np.ndarray) -> float:
+        """Unclipped, with the cover on every frame that the model reads for this one."""
 
         def read(frames: np.ndarray) -> list[bytes]:
-            return [to_jpeg(cv2.blendLinear(*self._layers(int(one)), 1 - cover, cover), 100) for one in frames]
+            return [to_jpeg(cv2.blendLinear(*sharp_and_blurred(one), 1 - cover_HW, cover_HW), 100) for one in frames]
 
-        return self.scorer.levels(replace(self.footage, read=read), self.timeline, self.tick, self.tick + 1).item()
+        return scorer.levels(replace(footage, read=read), timeline, tick, tick + 1).item()
 
-    def falls(self) -> np.ndarray:
-        """For each pixel of the crop, how far the score falls on the user's scale when the place around it is covered.
-
-        No fall goes below the bottom of the scale, so a calm face has none. A score that is off the top still has.
-        """
-        levels = self.scorer.network.card.levels
-        places = (np.arange(self.side) + 0.5) * CELLS / self.side
-        bands = [np.clip(1.5 - np.abs(places - cell - 0.5), 0, 1) for cell in range(CELLS)]
-        clear = levels.to_scores(self.level(np.zeros((self.side, self.side))))
-        covered = levels.to_scores(np.array([[self.level(np.outer(row, column)) for column in bands] for row in bands]))
-        falls = clear - np.maximum(covered, levels.ends[0])
-        return cv2.resize(falls, (self.side, self.side), interpolation=cv2.INTER_CUBIC).clip(0, max(falls.max(), 0))
+    places = (np.arange(side, dtype=np.float32) + 0.5) * CELLS / side
+    bands = [np.clip(1.5 - np.abs(places - cell - 0.5), 0, 1) for cell in range(CELLS)]
+    clear = level(np.zeros((side, side), np.float32))
+    covered = np.array([[level(np.outer(row, column)) for column in bands] for row in bands])
+    falls = levels.to_scores(clear) - np.maximum(levels.to_scores(covered), levels.ends[0])
+    smooth = cv2.resize(falls, (side, side), interpolation=cv2.INTER_CUBIC)
+    return smooth.clip(0, max(falls.max(), 0)), float(scorer.to_scores(covered).min())

@@ -11,7 +11,7 @@ from rich.progress import track
 
 from wince.shards.plumbing.receipts import Receipts
 from wince.trainer.data.timeline import Footage, Timeline
-from wince.trainer.explain.covering import Covering, crop_of
+from wince.trainer.explain.covering import cover_each_place, crop_of
 from wince.trainer.inference.predict import Prediction
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.inference.stems import Names
@@ -22,8 +22,8 @@ from wince.trainer.reports.review import about_model, model_caveats
 from wince.trainer.scores.scale import ScoreScale
 
 MOMENTS = 8
-BRIGHT, FAINT = 1 / 3, 0.05
-"""Of a map's highest fall, what is covered to check it; and of the scale, a score with nothing to explain."""
+FAINT = 0.05
+"""A score this share of the way up the scale has nothing to explain."""
 ANSWER = (
     "Bright places raised the score: when one is blurred out and the video is scored again, the score falls by the "
     "amount on the colour bar. A dark face had nothing that raised it. This shows what the model reacts to, which need "
@@ -48,10 +48,8 @@ def explain_faces(scorer: Scorer, footage: Footage, prediction: Prediction, out:
         falls, caption = np.zeros(crop.shape[:2]), f"{len(moments) + 1}. At {clock(prediction.time[frame])}, "
         caption += f"{scale.name} {scale.out_of(score)}."
         if score > scale.low + FAINT * (scale.high - scale.low):
-            falls = (covering := Covering(scorer, footage, timeline, frame)).falls()
-            if falls.any():
-                left = scorer.to_scores(np.array([covering.level(falls >= BRIGHT * falls.max())])).item()
-                caption += f"\nWith its brightest places covered, {scale.number(left)}."
+            falls, left = cover_each_place(scorer, footage, timeline, frame)
+            caption += f"\nWith the brightest place covered, {scale.number(left)}." * bool(falls.any())
         moments.append(Moment(crop, falls, caption))
 
     # A calm video's noise must not fill the colour bar.
@@ -82,7 +80,7 @@ def _highest(score: np.ndarray) -> list[int]:
 def _draw(moments: Sequence[Moment], strongest: float, scale: ScoreScale, titled: bool = False) -> Figure:
     columns = min(len(moments), 4)
     rows = -(-len(moments) // columns)
-    figure = new_figure(3.4 * columns, (1.7 + 0.45 * titled) * rows + 0.55)
+    figure = new_figure(3.4 * columns, (1.7 + 0.65 * titled) * rows + 0.55)
     panels = figure.subplots(rows, columns, squeeze=False)
     for axes in panels.flat:
         axes.set_axis_off()

@@ -23,6 +23,8 @@ class Provenance(Frozen):
     source_people: int
     recordings: int
     synthetic: bool
+    continued: bool = False
+    """It began as another model, whose training is not counted here."""
     guesses: dict[str, float]
     """The mean and the median of the training labels."""
     tested: Tested | None = None

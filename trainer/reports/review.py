@@ -94,6 +94,8 @@ def about_model(card: Card) -> Section:
     trained = [people(origin.people)] * bool(origin.people)
     trained += [f"{people(origin.source_people)} from another data set"] * bool(origin.source_people)
     notes.append(f"It was trained on {counted(origin.recordings, 'recording')} of {' and '.join(trained)}.")
+    if origin.continued:
+        notes.append("Before that it was another model, trained on other data.")
     if tested := origin.tested:
         unit = {"bag": "labelled interval"}.get(tested.level, tested.level)
         notes.append(

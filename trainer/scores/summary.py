@@ -98,12 +98,12 @@ def guess_table(rows: Rows, levels: Sequence[str] = LEVELS, ways: Sequence[str] 
 
 
 def episode_table(rows: Rows) -> Table:
-    rates = ("share_found", "false_per_hour")
-    lines = [
-        [name, *(Estimate(own[rate], own["intervals"][rate]) for rate in rates), own["n"], float(f"{own['hours']:.3g}")]
-        for name, scores in rows.items()
-        if (own := scores.get("episodes")) and own["hours"]
-    ]
+    lines = []
+    for name, scores in rows.items():
+        if (own := scores.get("episodes")) and own["hours"]:
+            decimals = {"share_found": 3, "false_per_hour": 1}
+            rates = [Estimate(own[rate], own["intervals"][rate], places) for rate, places in decimals.items()]
+            lines.append([name, *rates, own["n"], float(f"{own['hours']:.3g}")])
     return _table((), ("Share found", "False an hour", "True episodes", "Hours"), lines)
 
 

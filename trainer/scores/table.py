@@ -11,17 +11,19 @@ WIDEST = 6
 """Columns of figures that fit across a sheet of A4."""
 
 
-def shown(value: float | None) -> str:
-    return "undefined" if value is None else f"{value:z.3f}"
+def shown(value: float | None, decimals: int = 3) -> str:
+    return "undefined" if value is None else f"{value:z.{decimals}f}"
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float | None
     interval: Sequence[float] | None = None
+    decimals: int = 3
 
     def parts(self) -> list[str]:
-        return [shown(self.value), *(["[{}, {}]".format(*map(shown, self.interval))] if self.interval else [])]
+        value, *ends = (shown(number, self.decimals) for number in (self.value, *(self.interval or ())))
+        return [value, f"[{', '.join(ends)}]"] if ends else [value]
 
     def __str__(self) -> str:
         return " ".join(self.parts())

@@ -88,6 +88,7 @@ def _provenance(job: Job, data: TrainingData) -> Provenance:
         source_people=len({series.shard.entry.subject for series in data.source}),
         recordings=len(data.target) + len(data.source),
         synthetic=any(ShardSet(folder).manifest.synthetic for folder in [job.target, *used]),
+        continued=job.init is not None,
         guesses={"mean": round(labels.mean(), DECIMALS), "median": round(np.median(labels), DECIMALS)},
     )
 

@@ -16,7 +16,7 @@ from wince.shards.store.crops import to_jpeg
 from wince.shards.store.format import ShardSet
 from wince.trainer.config.settings import load_config
 from wince.trainer.data.timeline import Footage, Timeline
-from wince.trainer.explain.covering import Covering, crop_of
+from wince.trainer.explain.covering import cover_each_place, crop_of
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.models.network import Network
 from wince.trainer.runs.model_file import read_card
@@ -57,7 +57,7 @@ def test_the_map_finds_the_evidence_of_its_own_moment_and_not_the_decoy(size, bl
     footage = Footage(index, lambda frames: [crops[frame // STAY] for frame in frames])
     scorer, timeline = Scorer(red_detector(size, blocks)), Timeline.of(np.arange(ticks) / 25, np.ones(ticks, bool), 25)
     for number, place in enumerate(PLACES):
-        heat = Covering(scorer, footage, timeline, number * STAY + STAY // 2).falls()
+        heat, _ = cover_each_place(scorer, footage, timeline, number * STAY + STAY // 2)
         distance = np.abs(np.indices(heat.shape) / len(heat) - np.reshape(place, (2, 1, 1))).max(axis=0)
         # The map has only six cells across, and each cover reaches into its neighbours.
         near = distance < 0.3
@@ -70,7 +70,7 @@ def test_painting_over_the_bright_place_lowers_the_score_and_calm_faces_are_dark
     footage = max(map(Footage.of, shards), key=lambda one: model.scorer.frames(one).max())
     score, timeline = model.scorer.frames(footage), Timeline.of(footage.index.time_s, footage.index.face, 25)
     peak, calm = score.argmax(), score.argmin()
-    heat, calm_heat = (Covering(model.scorer, footage, timeline, frame).falls() for frame in (peak, calm))
+    heat, calm_heat = (cover_each_place(model.scorer, footage, timeline, frame)[0] for frame in (peak, calm))
     assert score[peak] > 2.5 and calm_heat.max() <= score[calm] + 0.1 < heat.max() / 2
 
     def fall(place):
@@ -89,5 +89,5 @@ def test_the_page_marks_each_moment_and_gives_it_a_colour_bar(face_run, drawn, t
     wince("explain", face_run, drawn.unseen, "--out", tmp_path)
     page = (tmp_path / f"{drawn.unseen.stem}.explained.html").read_text()
     assert page.count("<b style") == page.count("Fall in score (0 to 5)") == page.count(" of 5.") / 2 >= 4
-    assert "brightest places covered" in page and "the true label" not in page
+    assert "brightest place covered" in page and "the true label" not in page
     assert cv2.imread(str(tmp_path / f"{drawn.unseen.stem}.explained.png")).std() > 20
