@@ -61,7 +61,7 @@ def explain_units(scorer: Scorer, footage: Footage, prediction: Prediction, out:
 
 
 def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.ndarray, scale: ScoreScale) -> Figure:
-    figure = new_figure(5.5, 2.5 + 0.22 * len(names))
+    figure = new_figure(7, 2.5 + 0.22 * len(names))
     curve, rows = figure.subplots(2, sharex=True, height_ratios=[2, 0.22 * len(names)])
     curve.plot(prediction.time, prediction.score, color=ORANGE)
     curve.set_ylabel(str(scale))
@@ -72,7 +72,7 @@ def _draw_contributions(prediction: Prediction, names: list[str], parts_TU: np.n
 
 
 def _draw_filter(network: Network, features: list[str], scale: ScoreScale) -> Figure:
-    figure, fps, (before, after) = new_figure(5.5, 1 + 0.2 * len(features)), network.card.fps, network.backbone.reach
+    figure, fps, (before, after) = new_figure(7, 1 + 0.2 * len(features)), network.card.fps, network.backbone.reach
     names = [f"{describe(column_of(name))} {name[len(column_of(name)) + 1 :]}" for name in features]
     span_s = ((-before - 0.5) / fps, (after + 0.5) / fps)
     weights = linear_filter(network)[0].cpu().numpy()
