@@ -29,6 +29,9 @@ def predict(
     ] = None,
     face: options.Face = "",
     reference: options.Reference = None,
+    same_person: Annotated[
+        bool, Option("--same-person", help="The inputs show one person, and together give the reference.")
+    ] = False,
     fps: options.Fps = None,
     threshold: options.Threshold = None,
     video: Annotated[bool, Option("--video", help="Also write a video with the curve and face box drawn in.")] = False,
@@ -49,14 +52,20 @@ def predict(
     from wince.trainer.training.unread import check_scoring
 
     card, face, paths = read_card(run), checked_face(face), [] if live else recordings_in(list(map(Path, inputs)))
+    if same_person and (reference or len(paths) < 2 or not card.model.encodes):
+        raise InputError(
+            "--same-person has no effect: it needs several inputs, no --reference, and a model with a pretrained "
+            "encoder, such as clinic's. Leave it out."
+        )
     check_scoring(card, paths, reference, fps)
+    clips = tuple(paths if same_person else filter(None, [reference]))
     warn(*pipeline_remark(run, card.face_pipeline))
     if card.units and (video or page):
         raise InputError(f"{run}: this model reads tables, which have no pictures. Leave out --video and --page.")
     if out is None:
-        _predict_live(run, inputs[0], face, reference, fps)
+        _predict_live(run, inputs[0], face, clips, fps)
         return
-    loader, failures = InputLoader(card, face, reference, fps), []
+    loader, failures = InputLoader(card, face, clips, fps), []
     outputs = Outputs(out=out, threshold=threshold, video=video, page=page, loader=loader)
     for result in predict_files(run, paths, outputs):
         if isinstance(result, InputError):
@@ -66,7 +75,7 @@ def predict(
     raise_all(failures)
 
 
-def _predict_live(run: Path, address: str, face: str, reference: Path | None, fps: float | None) -> None:
+def _predict_live(run: Path, address: str, face: str, reference: tuple[Path, ...], fps: float | None) -> None:
     from wince.trainer.inference.inputs import InputLoader
     from wince.trainer.inference.live import lag_s, live_units, live_video
     from wince.trainer.inference.predict import Model
@@ -80,7 +89,7 @@ def _predict_live(run: Path, address: str, face: str, reference: Path | None, fp
     if model.card.units:
         batches = live_units(model, sys.stdin.buffer, face, fps)  # type: ignore[arg-type]
     else:
-        resting = InputLoader(model.card, face, reference).resting_face
+        resting = InputLoader(model.card, face, reference).resting
         batches = live_video(model, "pipe:0" if address == "-" else address, face, resting, warn)
     warn(f"Lag: {lag_s(model.network):.2f} s. A frame's score is written once that much more input has arrived.")
     say(",".join(COLUMNS))
@@ -125,7 +134,7 @@ def explain(
 
     model = Model(run)
     check_scoring(model.card, [media], reference, fps)
-    with InputLoader(model.card, face, reference, fps).open(media) as (footage, frames):
+    with InputLoader(model.card, face, (reference,) if reference else (), fps).open(media) as (footage, frames):
         if not footage.index.face.any():
             raise InputError(f"{media}: no face in it, so there is nothing to explain. Give another input.")
         warn(*(f"{media}: {remark}" for remark in footage.index.remarks()))

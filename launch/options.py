@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 from wince.shards.plumbing.errors import InputError
 
 Preset = Annotated[
-    str, Option("--config", metavar="PRESET|FILE", help="paper, default, small, shallow, or a YAML file.")
+    str, Option("--config", metavar="PRESET|FILE", help="clinic, default, small, paper, shallow, or a YAML file.")
 ]
 Target = Annotated[Path, Option(metavar="SHARDS", help="The subjects to be scored.")]
 Source = Annotated[Path | None, Option(metavar="SHARDS", help="Other people, with a label on every frame.")]

@@ -137,12 +137,15 @@ def _time_a_step(search: Search, resources: Resources) -> tuple[float, int]:
     from wince.trainer.training.loop import Trainer
 
     ranks, config = join(launched=False), search.job.config
+    stored = config.model.stored_views is not None
     slow = ranks.device.type != "cuda" and isinstance(config.model, FaceFamily) and config.model.size > 64
-    batch = 2 if slow else config.batch
+    batch = 2 if slow and not stored else config.batch
     short = config.changed({"batch": batch, "round_steps": 2, "augment.hold": 0})
     data = load_data(search.job.model_copy(update={"config": short}))
     torch.set_num_threads(1)
-    trainer = Trainer(replace(data, validation=[]), ranks, pretrained=False)
+    if stored:  # Only a few recordings are encoded now, with the real weights so that the study can use them.
+        data = replace(data, source=data.source[:2], target=data.target[:2])
+    trainer = Trainer(replace(data, validation=[]), ranks, pretrained=stored)
     trainer.train_round(lambda *_: None)
     began = time.perf_counter()
     trainer.train_round(lambda *_: None)

@@ -5,6 +5,7 @@ import tempfile
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -30,7 +31,7 @@ class Crop:
     jpeg: bytes | None
     """None where the patient was not seen."""
 
-    @property
+    @cached_property
     def pixels(self) -> np.ndarray:
         assert self.jpeg
         return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_COLOR_RGB))
@@ -125,17 +126,23 @@ class MedianFace:
     """The median of evenly spaced crops. Every second one is dropped whenever the store fills."""
 
     def __init__(self) -> None:
-        self.kept: list[np.ndarray] = []
+        self.kept: list[Crop] = []
         self.seen, self.spacing = 0, 1
 
     def add(self, crop: Crop) -> None:
         if crop.jpeg and self.seen % self.spacing == 0:
-            self.kept.append(crop.pixels)
+            self.kept.append(crop)
             if len(self.kept) == KEPT_FACES:
                 self.kept, self.spacing = self.kept[::2], 2 * self.spacing
         self.seen += bool(crop.jpeg)
 
+    def jpegs(self) -> list[bytes]:
+        return [crop.jpeg for crop in self.kept if crop.jpeg]
+
     def jpeg(self) -> bytes:
         if not self.kept:
             return b""
-        return to_jpeg(np.sort(np.stack(self.kept, axis=-1), kind="stable")[..., len(self.kept) // 2], 100)
+        return to_jpeg(
+            np.sort(np.stack([crop.pixels for crop in self.kept], axis=-1), kind="stable")[..., len(self.kept) // 2],
+            100,
+        )

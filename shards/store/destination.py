@@ -6,12 +6,12 @@ from pathlib import Path
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import RECEIPTS
-from wince.shards.store.format import INDEX, LABELS, MANIFEST, TAR, Manifest, read_manifest
+from wince.shards.store.format import FEATURES, INDEX, LABELS, MANIFEST, TAR, Manifest, read_manifest
 from wince.shards.store.inspection import SHEET
 
 STEM = r"(\w+-)?[0-9a-f]{10}"
 WRITTEN = "|".join([*(STEM + re.escape(suffix) for suffix in (TAR, INDEX, LABELS)), *map(re.escape, (MANIFEST, SHEET))])
-OURS = re.compile(rf"{WRITTEN}|\.({WRITTEN}){re.escape(files.PARTIAL)}|\.lock|{re.escape(RECEIPTS)}")
+OURS = re.compile(rf"{WRITTEN}|\.({WRITTEN}){re.escape(files.PARTIAL)}|\.lock|{FEATURES}|{re.escape(RECEIPTS)}")
 LITTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|lost\+found")
 
 

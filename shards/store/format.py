@@ -26,7 +26,7 @@ VERSION = 2
 FACE_PIPELINE = 2
 """Raised whenever the same video may give other crops, or the same table other rows."""
 MOST_NAMED = 5
-MANIFEST = "manifest.json"
+MANIFEST, FEATURES = "manifest.json", ".features"
 TAR, INDEX, LABELS = ".tar", ".index.safetensors", ".labels.json"
 LABEL_FILE = TypeAdapter(dict[str, Label])
 REMEDY = "Run the same `wince shard` command again; it redoes only damaged recordings."

@@ -21,7 +21,8 @@ def test_the_walk_through_ends_in_episodes(drawn, tmp_path, monkeypatch, capsys)
     for line in "".join(blocks("walkthrough.md", "sh")).splitlines():
         wince(
             *shlex.split(line)[1:],
-            *["steps=80", "round_steps=40", "batch=10", "span=32"] * line.startswith("wince train"),
+            *["steps=80", "round_steps=40", "batch=10", "model.depth=2", "model.views=0"]
+            * line.startswith("wince train"),
         )
     exec(*blocks("walkthrough.md", "python"))
     assert "Episode(start=" in capsys.readouterr().out

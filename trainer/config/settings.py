@@ -154,6 +154,11 @@ class Config(Section):
     def round_length(self) -> int:
         return self.round_steps or max(10, -(-self.steps // 10))
 
+    @property
+    def alone_share(self) -> float:
+        """Of spans that are shown without a reference, which teaches the reading of lasting pain."""
+        return self.augment.hold / 3 if self.model.lasting_level is not None else 0
+
     def flat(self) -> dict[str, Any]:
         return flatten(self.model_dump(mode="json"))
 

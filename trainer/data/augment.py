@@ -16,25 +16,21 @@ TREMOR = 0.8
 """How far single frames stray from their span's framing, as a share of FRAMING."""
 
 
-def augment(
-    crops_TCHW: Tensor, stranger_CHW: Tensor, held: slice | None, size: int, settings: Augment, seed: int
-) -> Tensor:
-    """Stored crops to a model's view in [0, 1]. The last one is the reference, or becomes the `held` crops' mean."""
+def augment(crops_TCHW: Tensor, rests: int, stranger_CHW: Tensor, size: int, settings: Augment, seed: int) -> Tensor:
+    """Stored crops to a model's view in [0, 1]. The last `rests` of them give the reference."""
     rng, crops = np.random.default_rng([seed, 1]), crops_TCHW.float()
     if settings.blend:
-        crops = _recast(crops, stranger_CHW, rng.uniform(0, settings.blend))
-    if held:
-        crops[-1] = crops[:-1][held].mean(dim=0)
+        crops = _recast(crops, crops[-rests:].mean(dim=0), stranger_CHW, rng.uniform(0, settings.blend))
     faces = _repose(crops, size, settings.pose, rng) if settings.pose else view(crops, size)
     if settings.flip and rng.random() < 0.5:
         faces = faces.flip(-1)
     return _relight(faces, settings.light, rng) if settings.light else faces
 
 
-def _recast(crops: Tensor, stranger_CHW: Tensor, share: float) -> Tensor:
+def _recast(crops: Tensor, own_CHW: Tensor, stranger_CHW: Tensor, share: float) -> Tensor:
     """Swap a share of the person's resting face for a stranger's. Mixing whole frames would fade the expression."""
     stranger = F.interpolate(stranger_CHW[None].float(), crops.shape[2:], mode="bilinear", antialias=True)
-    return (crops + share * (stranger * (crops[-1].mean() / (stranger.mean() + 1)) - crops[-1])).clamp(0, 255)
+    return (crops + share * (stranger * (own_CHW.mean() / (stranger.mean() + 1)) - own_CHW)).clamp(0, 255)
 
 
 def _repose(crops: Tensor, size: int, strength: float, rng: np.random.Generator) -> Tensor:

@@ -12,6 +12,7 @@ from wince.shards.store.format import Shard, ShardSet
 from wince.trainer.config.settings import SCENARIOS, Config
 from wince.trainer.data.folds import Fold, usable_source
 from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.reference import References
 from wince.trainer.data.series import Series, Supervision, load_series
 from wince.trainer.data.validation import Spread, balanced, last_ids
 from wince.trainer.models.family import Card, UnitFamily
@@ -47,6 +48,7 @@ class TrainingData:
     source: list[Series]
     target: list[Series]
     validation: list[Series]
+    references: References
     bags_without_face: int
 
     def everything(self) -> list[Series]:
@@ -77,8 +79,9 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
         )
     elif reader.scale.high is not None:  # Otherwise only its labels could tell the target's scale: keep the source's.
         levels = _levels(reader, [], from_zero)
+    untaught = config.model.lasting_level is not None and not config.alone_share
     card = Card(
-        model=config.model,
+        model=config.model.model_copy(update={"lasting": None}) if untaught else config.model,
         objective=config.loss.kind,
         head=scenario.test_head,
         fps=config.fps,
@@ -94,8 +97,15 @@ def load_data(job: Job, from_zero: bool = False) -> TrainingData:
     target = [series for series in target if series.timeline.seen.any()]
     if scenario.target and not target:
         raise InputError(f"{job.target}: no face in any training video. Look at them with `wince inspect`.")
+    labelled = [series.shard for series in [*source, *validation]]
     return TrainingData(
-        config=config, card=card, source=source, target=target, validation=validation, bags_without_face=without_face
+        config=config,
+        card=card,
+        source=source,
+        target=target,
+        validation=validation,
+        references=References(dict.fromkeys([*shards.of(job.fold.train | job.fold.validation), *labelled]), card),
+        bags_without_face=without_face,
     )
 
 
@@ -111,7 +121,7 @@ def _load_source(job: Job, target: ShardSet, from_zero: bool) -> tuple[list[Seri
     if shards.manifest.units != target.manifest.units:
         raise InputError(f"{job.source}: its action units are not those of {job.target}. Export both with one tool.")
     reader = LabelReader.of(shards, config.source)
-    loaded = [load_series(shard, reader, "frames", config) for shard in usable_source(shards, target, job.fold)]
+    loaded = [load_series(shard, reader, "source", config) for shard in usable_source(shards, target, job.fold)]
     loaded = [series for series in loaded if len(series.labels())]
     if not loaded:
         raise InputError(f"{job.source}: no frame labels for '{reader.name}' outside the held-out subjects. Add some.")

@@ -67,7 +67,7 @@ class Bags:
         return Bags(table[:, 0].astype(int), table[:, 1].astype(int), table[:, 2])
 
 
-Supervision = Literal["frames", "bags", "unlabelled"]
+Supervision = Literal["frames", "source", "bags", "unlabelled"]
 NO_BAGS = Bags(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
 
 
@@ -98,7 +98,12 @@ def load_series(shard: Shard, reader: LabelReader, supervision: Supervision, con
     if supervision == "unlabelled":
         return Series(shard=shard, timeline=timeline, truth=unknown)
     truth = _per_tick(np.where(shard.index.face, reader.frames(shard), np.nan), timeline)
-    if supervision == "frames":
+    if supervision == "source":  # An interval without any pain labels all its frames.
+        resting = max(reader.scale.low or 0, 0)
+        intervals = Bags.from_intervals(reader.intervals(shard), config.fps, len(truth))
+        calm = (intervals.ceiling(len(truth)) == resting) & timeline.seen
+        truth = np.where(np.isnan(truth) & calm, resting, truth)
+    if supervision != "bags":
         return Series(shard=shard, timeline=timeline, truth=truth)
     if stated := reader.stated(shard):
         bags = Bags.from_intervals(reader.intervals(shard), config.fps, len(truth))

@@ -6,6 +6,7 @@ faceless frame never reaches a model. Both rules need only the past, so streams 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,10 @@ class Footage:
     """Stored frames, in a shard or in a temporary tar."""
 
     index: Index
-    read: Callable[[np.ndarray], list[bytes]]
+    read: Callable[[np.ndarray], list[Any]]
+    """Frames' samples: JPEG crops, rows of action units, or stored features."""
+    rest: Callable[[], list[Any]] | None = None
+    """The samples whose median is its reference. None takes them from this recording."""
 
     @classmethod
     def of(cls, shard: Shard) -> "Footage":

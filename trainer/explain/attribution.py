@@ -27,7 +27,7 @@ def contributions(network: Network, footage: Footage) -> tuple[np.ndarray, float
     index, (weight_FK, bias) = footage.index, linear_filter(network)
     timeline = Timeline.of(index.time_s, index.face, network.card.fps)
     rows_TU = torch.tensor(footage.rows(timeline.frame_of_tick), device=weight_FK.device)
-    features_TF = network.prepare(rows_TU[None], None)[0]
+    features_TF = network.prepare(rows_TU[None])[0]
     parts_TF = F.conv1d(features_TF.T, weight_FK[:, None], groups=len(weight_FK)).T.cpu().numpy()
     return np.where(index.face[:, None], parts_TF[timeline.tick_of_frame], np.nan), bias
 

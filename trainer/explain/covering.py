@@ -4,13 +4,13 @@ Only the stored crops are changed, so this holds for any family of faces, with o
 heavy blur: a flat patch has edges that a model reacts to, and the resting face hides nothing of a lasting pain.
 """
 
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
 from wince.shards.store.crops import to_jpeg
+from wince.trainer.data.reference import resting_faces
 from wince.trainer.data.timeline import Footage, Timeline
 from wince.trainer.inference.scoring import Scorer
 
@@ -28,6 +28,7 @@ def cover_each_place(scorer: Scorer, footage: Footage, timeline: Timeline, frame
     No fall goes below the bottom of the scale, so a calm face has none. A score that is off the top still has.
     """
     tick, side, levels = int(timeline.tick_of_frame[frame]), len(crop_of(footage, frame)), scorer.network.card.levels
+    rest = footage.rest or partial(resting_faces, footage, scorer.network.card)  # The reference stays clear.
 
     @cache
     def sharp_and_blurred(frame: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,7 +41,7 @@ def cover_each_place(scorer: Scorer, footage: Footage, timeline: Timeline, frame
         def read(frames: np.ndarray) -> list[bytes]:
             return [to_jpeg(cv2.blendLinear(*sharp_and_blurred(one), 1 - cover_HW, cover_HW), 100) for one in frames]
 
-        return scorer.levels(replace(footage, read=read), timeline, tick, tick + 1).item()
+        return scorer.levels(Footage(footage.index, read, rest), timeline, tick, tick + 1).item()
 
     places = (np.arange(side, dtype=np.float32) + 0.5) * CELLS / side
     bands = [np.clip(1.5 - np.abs(places - cell - 0.5), 0, 1) for cell in range(CELLS)]

@@ -4,17 +4,18 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from wince.shards.plumbing import workers
-from wince.shards.plumbing.errors import InputError
+from wince.shards.plumbing.errors import InputError, raise_all
 from wince.shards.recordings.choice import parse_face
 from wince.shards.store.format import Index, write_units
 from wince.shards.tables.units import Units, holds_units, read_units
+from wince.trainer.data.reference import MOST_FACES, evenly, resting_faces
 from wince.trainer.data.timeline import Footage
 from wince.trainer.models.family import Card
 
@@ -23,27 +24,34 @@ from wince.trainer.models.family import Card
 class InputLoader:
     card: Card
     face: str = ""
-    reference: Path | None = None
+    reference: tuple[Path, ...] = ()
+    """Recordings of one person, whose faces give the reference of every input."""
     fps: float | None = None
 
     @contextmanager
     def open(self, media: Path, meanwhile: Callable[[], object] | None = None) -> Iterator[tuple[Footage, np.ndarray]]:
         """The input's crops or rows, and its frame numbers. Their file has no name, so no kill leaves it behind."""
+        resting = self.resting
         with tempfile.TemporaryFile() as file:
             index, frame = workers.beside(lambda: self._store(media, file), meanwhile)
-            yield Footage(index, lambda frames: index.read(file.fileno(), frames, media)), frame
+            read = partial(index.read, file.fileno(), name=media)
+            yield Footage(index, read, resting.copy if resting else None), frame
 
     @cached_property
-    def resting_face(self) -> np.ndarray | None:
-        """The reference clip's median crop, which serves every input."""
-        if not self.reference:
-            return None
-        with replace(self, reference=None).open(self.reference) as (footage, _):
-            if not footage.index.face.any():
-                raise InputError(
-                    f"{self.reference}: no face in it. Give a clip of the patient at rest as the reference."
-                )
-            return footage.index.reference
+    def resting(self) -> list[bytes]:
+        """A recording that cannot be read is passed over while another gives a face: scoring it will say why."""
+        clips = evenly(self.reference, MOST_FACES)
+
+        def faces(clip: Path) -> list[bytes]:
+            with replace(self, reference=()).open(clip) as (footage, _):
+                if not footage.index.face.any():
+                    raise InputError(f"{clip}: no face in it, so it gives no reference. Give a clip of the patient.")
+                return resting_faces(footage, self.card, len(clips))
+
+        found = list(workers.each(faces, clips)) if len(clips) > 1 else [faces(clip) for clip in clips]
+        if not (resting := [face for own in found if not isinstance(own, InputError) for face in own]):
+            raise_all(list(map(str, found)))
+        return resting
 
     def _store(self, media: Path, file: IO[bytes]) -> tuple[Index, np.ndarray]:
         from wince.shards.video.frames import check_length
@@ -57,9 +65,8 @@ class InputLoader:
         if card.crop_size:
             from wince.shards.store.crops import Cropper
 
-            resting = self.resting_face
             index = Cropper(card.crop_size, face, self.fps, workers.cores()).store(media, file, "input")
-            index, frame = index if resting is None else replace(index, reference=resting), np.arange(len(index.face))
+            frame = np.arange(len(index.face))
         else:
             track = read_units(media, face, self.fps)
             track = replace(track, values=track.values[:, own_columns(card, track.units, media)])

@@ -15,7 +15,7 @@ from wince.shards.tables.units import UnitParser
 from wince.trainer.data.timeline import tick_of
 from wince.trainer.inference.inputs import own_columns
 from wince.trainer.inference.predict import Model
-from wince.trainer.models.network import Network
+from wince.trainer.models.network import Network, median
 
 Arrival = tuple[int, float, Any]
 """A frame's number, its time, and its row or crop; None without a face."""
@@ -26,8 +26,8 @@ LONGEST_LINE = 1 << 20
 class Stream:
     """The rules of `Timeline`, applied to one frame at a time. A score leaves once its future has arrived."""
 
-    def __init__(self, network: Network, prepare: Callable[[list[Any]], Tensor]) -> None:
-        self.network, self.prepare = network, prepare
+    def __init__(self, network: Network, levels: Callable[[list[Any]], Tensor]) -> None:
+        self.network, self.levels = network, levels
         self.ticks: list[Any] = []
         self.first = 0
         """The tick that `ticks` starts with."""
@@ -66,7 +66,7 @@ class Stream:
         while self.waiting and ((tick := self.waiting[0][2]) is None or tick < ready):
             if tick is not None and not scores:
                 read = [self.ticks[at] for at in network.picks(len(self.ticks)).tolist()]
-                scores = network.to_scores(network.levels(self.prepare(read)))[0].tolist()
+                scores = network.to_scores(self.levels(read))[0].tolist()
             frame, time_s, _ = self.waiting.popleft()
             scored.append((frame, time_s, None if tick is None else scores[tick - self.first]))
         oldest = self.waiting[0][2] or 0 if self.waiting else end - 1
@@ -83,12 +83,12 @@ def live_units(model: Model, source: BufferedIOBase, face: str, fps: float | Non
     """Batches of scores: whatever has arrived is scored together."""
     parser, device = UnitParser("standard input", face, fps), model.scorer.device
 
-    def prepare(rows: list[list[float]]) -> Tensor:
+    def levels(rows: list[list[float]]) -> Tensor:
         assert parser.units
         values = np.array(rows, np.float32)[:, own_columns(model.card, parser.units, parser.name)]
-        return model.network.prepare(torch.from_numpy(values).to(device)[None], None)
+        return model.network.levels(model.network.prepare(torch.from_numpy(values).to(device)[None]))
 
-    stream, text, rest = Stream(model.network, prepare), codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
+    stream, text, rest = Stream(model.network, levels), codecs.getincrementaldecoder("utf-8-sig")("replace"), ""
     while block := source.read1(LONGEST_LINE):
         *lines, rest = (rest + text.decode(block)).split("\n")
         if len(rest) > LONGEST_LINE:
@@ -102,22 +102,23 @@ def live_units(model: Model, source: BufferedIOBase, face: str, fps: float | Non
 
 
 def live_video(
-    model: Model, address: str, face: str, resting: np.ndarray | None, warn: Callable[[str], None]
+    model: Model, address: str, face: str, resting: list[bytes], warn: Callable[[str], None]
 ) -> Iterator[list[Scored]]:
-    """Without a resting face, the reference is the median of the patient's faces so far."""
+    """Without resting faces, the reference is the median of the patient's faces so far."""
     from wince.shards.store.crops import Cropper, MedianFace
 
-    def prepare(jpegs: list[bytes]) -> Tensor:
-        return model.scorer.face_inputs(jpegs, median.jpeg() if resting is None else resting.tobytes())
+    def levels(jpegs: list[bytes]) -> Tensor:
+        faces = resting or (so_far.jpegs() if model.card.model.encodes else [so_far.jpeg()])
+        return model.network.face_levels(model.scorer.encode(jpegs), median(model.scorer.encode(faces)))
 
     assert model.card.crop_size
-    stream, median = Stream(model.network, prepare), MedianFace()
+    stream, so_far = Stream(model.network, levels), MedianFace()
     for frame, (crop, news) in enumerate(Cropper(model.card.crop_size, face).follow(address)):
         if news.remark:
             warn(f"At {crop.time_s:.2f} s: {news.remark}")
         if news.corrected:  # One person's face must be neither the context nor the reference of another's.
             yield stream.close()
-            stream, median = Stream(model.network, prepare), MedianFace()
-        median.add(crop)
+            stream, so_far = Stream(model.network, levels), MedianFace()
+        so_far.add(crop)
         yield stream.push([(frame, crop.time_s, crop.jpeg)])
     yield stream.close()

@@ -1,5 +1,6 @@
 """Score a user's own file with a trained model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,10 +46,19 @@ class Model:
         self.card, self.scorer = self.network.card, Scorer(self.network)
 
     def predict(
-        self, media: str | Path, *, face: str | Path = "", reference: str | Path | None = None, fps: float | None = None
+        self,
+        media: str | Path,
+        *,
+        face: str | Path = "",
+        reference: str | Path | Sequence[str | Path] | None = None,
+        fps: float | None = None,
     ) -> Prediction:
-        """`face` picks the patient; `reference` is a clip of them at rest; `fps` times a folder of images."""
-        loader = InputLoader(self.card, str(face), Path(reference) if reference else None, fps)
+        """`face` picks the patient. `reference` is a clip of them at rest, or a list of their recordings.
+
+        `fps` times a folder of images.
+        """
+        clips = filter(None, [reference] if isinstance(reference, str | Path) else reference or [])
+        loader = InputLoader(self.card, str(face), tuple(map(Path, clips)), fps)
         with loader.open(Path(media)) as (footage, frame):
             return self.prediction(footage, frame)
 

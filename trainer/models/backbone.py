@@ -1,9 +1,29 @@
-"""The part of a network that a family supplies."""
+"""The parts of a network that a family supplies."""
 
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+
+
+class Front(nn.Module):
+    """From faces to a backbone's input.
+
+    `encode` makes a code of each face. `forward` takes the codes (B T ...), their references' (B ...), and which spans
+    are to be read alone, without their reference (B).
+    """
+
+    channels: int
+    grey = False
+    rate = 1.0
+    """The share of the learning rate at which its own parameters learn."""
+
+    def encode(self, faces_NCHW: Tensor) -> Tensor:
+        return faces_NCHW
+
+    def signature(self) -> object:
+        """All that `encode` depends on, besides its parameters and the faces."""
+        return None
 
 
 class Backbone(nn.Module):

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from wince.shards.faces.geometry import MARGIN
+from wince.trainer.models.backbone import Front
 
 SIDE, ROUNDS, FARTHEST = 24, 5, 0.3
 
@@ -17,20 +18,20 @@ def view(crops_NCHW: Tensor, size: int) -> Tensor:
     return faces if faces.shape[-1] == size else F.interpolate(faces, size, mode="bilinear", antialias=True)
 
 
-class RgbInput(nn.Module):
+class RgbInput(Front):
     """The paper's input: RGB in [-1, 1]."""
 
-    channels, grey = 3, False
+    channels = 3
 
-    def forward(self, faces_BTCHW: Tensor, reference_BCHW: Tensor) -> Tensor:
+    def forward(self, faces_BTCHW: Tensor, reference_BCHW: Tensor, alone_B: Tensor) -> Tensor:
         return (2 * faces_BTCHW - 1).transpose(1, 2)
 
 
-class ContrastInput(nn.Module):
+class ContrastInput(Front):
     """The face with its lighting divided out, and its difference from the person's own face.
 
-    The difference shows small changes whoever the person is. It is blind to pain that never lets up, which
-    the first channel still shows.
+    The difference shows small changes whoever the person is. A face that is read alone takes the difference's place,
+    beside a blank. If it only lacked a difference, the network would judge every still face by its looks.
     """
 
     channels, grey = 2, True
@@ -41,11 +42,13 @@ class ContrastInput(nn.Module):
         self.register_buffer("smooth", gaussian(size, size / 16), persistent=False)
         self.align = Alignment(size)
 
-    def forward(self, faces_BTCHW: Tensor, reference_BCHW: Tensor) -> Tensor:
+    def forward(self, faces_BTCHW: Tensor, reference_BCHW: Tensor, alone_B: Tensor) -> Tensor:
         # In logarithms, dark skin and dim rooms keep their contrast.
         faces, reference = ((images.clamp(min=0) + 0.05).log() for images in (faces_BTCHW[:, :, 0], reference_BCHW))
         faces, reference = self._even(self.align(faces, reference)), self._even(reference)
-        return torch.stack([faces, 2 * (faces - reference)], dim=-1).permute(0, 4, 1, 2, 3)
+        alone = alone_B[:, None, None, None]
+        channels = [torch.where(alone, 0, faces), torch.where(alone, faces, 2 * (faces - reference))]
+        return torch.stack(channels, dim=-1).permute(0, 4, 1, 2, 3)
 
     def _even(self, images: Tensor) -> Tensor:
         detail = images - blur(images, self.smooth)

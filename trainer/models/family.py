@@ -38,6 +38,13 @@ class Family(Frozen, allow_inf_nan=False):
     def start(self, backbone: Any) -> None:
         """Load the weights that a new run starts from."""
 
+    def start_front(self, front: Any) -> None:
+        """The same for a front that has weights."""
+
+    def stored(self) -> Self:
+        """The same as a model file gives it, without any path."""
+        return self
+
     def finish(self, network: Any) -> None:
         """Change a trained network into the form that is scored and stored."""
 
@@ -55,6 +62,21 @@ class Family(Frozen, allow_inf_nan=False):
         return False
 
     @property
+    def lasting_level(self) -> float | None:
+        """From this level of the reference itself, faces are also read without it."""
+        return None
+
+    @property
+    def encodes(self) -> bool:
+        """Its front turns each face into features. Their median over the person's recordings is the reference."""
+        return False
+
+    @property
+    def stored_views(self) -> int | None:
+        """How many augmentations of each recording are encoded once and kept. None encodes every batch anew."""
+        return None
+
+    @property
     def linear(self) -> bool:
         """It is affine in its features of action units, so their shares of a score are exact."""
         return False
@@ -66,6 +88,7 @@ class FaceFamily(Family):
     size: Annotated[int, Field(ge=16, le=1024)] = 224
     input: Literal["rgb", "contrast"] = "rgb"
     hop: PositiveInt = 1
+    lasting: PositiveFloat | None = None
 
     def front(self, fps: float, columns: tuple[str, ...]) -> Any:
         from wince.trainer.models.faces import ContrastInput, RgbInput
@@ -75,6 +98,10 @@ class FaceFamily(Family):
     @property
     def reads_reference(self) -> bool:
         return self.input == "contrast"
+
+    @property
+    def lasting_level(self) -> float | None:
+        return self.lasting if self.reads_reference else None
 
 
 class UnitFamily(Family):
@@ -142,7 +169,7 @@ class Card(Frozen):
 
     @field_serializer("model")
     def _for_inference(self, model: Family) -> dict[str, Any]:
-        return model.model_dump(mode="json", exclude=model.training_only)
+        return model.stored().model_dump(mode="json", exclude=model.training_only)
 
     @property
     def levels(self) -> Levels:

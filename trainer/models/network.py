@@ -1,5 +1,8 @@
 """Any family's backbone under the head that scores, giving one output per tick."""
 
+from collections.abc import Callable
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,6 +12,19 @@ from wince.trainer.models.backbone import Backbone
 from wince.trainer.models.family import Card, FaceFamily
 from wince.trainer.objectives import OBJECTIVES
 from wince.trainer.objectives.base import Objective
+
+DOUBT = 1.0
+"""Over so many levels around `model.lasting`, a reference goes from trusted to doubted."""
+
+
+def median(codes: Tensor, dim: int = 0) -> Tensor:
+    """A reference from the codes of its faces. By sorting, which ONNX has, and NumPy does far faster on a CPU."""
+    plain = codes.is_cpu and not codes.requires_grad and not torch.compiler.is_exporting()
+    ordered, count = (
+        torch.from_numpy(np.sort(codes.numpy(), dim)) if plain else codes.sort(dim).values,
+        codes.shape[dim],
+    )
+    return (ordered.select(dim, (count - 1) // 2) + ordered.select(dim, count // 2)) / 2
 
 
 class Network(nn.Module):
@@ -62,11 +78,39 @@ class Network(nn.Module):
             return x_BTK
         return F.interpolate(x_BTK.transpose(1, 2), scale_factor=self.stride, mode="linear").transpose(1, 2)
 
-    def prepare(self, ticks: Tensor, reference: Tensor | None) -> Tensor:
-        """Faces (B T C H W) with their reference, or unit rows (B T U), to the backbone's input."""
-        if self.card.units:
-            return F.pad(self.front(ticks), (0, 0, *self.backbone.reach))
-        return self.front(ticks, reference)
+    def prepare(self, rows_BTU: Tensor) -> Tensor:
+        """Action units to the backbone's input."""
+        return F.pad(self.front(rows_BTU), (0, 0, *self.backbone.reach))
+
+    def encode(self, faces_BTCHW: Tensor) -> Tensor:
+        return self.front.encode(faces_BTCHW.flatten(0, 1)).unflatten(0, faces_BTCHW.shape[:2])
+
+    def inputs(self, codes: Tensor, reference: Tensor, alone: bool) -> Tensor:
+        """One recording's codes (T ...) and its reference, to the backbone's input."""
+        return self.front(codes[None], reference[None], torch.tensor([alone], device=codes.device))
+
+    def doubt(self, reference: Tensor) -> Tensor:
+        """From 0 to 1: how far the reference itself, read alone, looks like pain."""
+        if (level := self.card.model.lasting_level) is None:
+            return reference.new_zeros(())
+        still = reference.expand((sum(self.reach) + self.stride) // self.hop, *reference.shape)
+        own = self.levels(self.inputs(still, reference, alone=True))[0, self.reach[0]]
+        return ((own - level) / DOUBT + 0.5).clamp(0, 1)
+
+    def unblinded(self, read: Callable[[bool], Tensor], doubt: Tensor) -> Tensor:
+        """Levels against the reference, raised to those of the faces alone as far as the reference is in doubt.
+
+        A change from the reference is precise, since whatever is the person's or the camera's cancels. It is also blind
+        to any pain that the reference shares.
+        """
+        levels = read(False)
+        if self.card.model.lasting_level is None or not (torch.compiler.is_exporting() or doubt):
+            return levels
+        return levels + doubt * (read(True) - levels).relu()
+
+    def face_levels(self, codes: Tensor, reference: Tensor) -> Tensor:
+        """One recording's levels (1 T), in one pass."""
+        return self.unblinded(lambda alone: self.levels(self.inputs(codes, reference, alone)), self.doubt(reference))
 
     def levels(self, inputs: Tensor) -> Tensor:
         """The head's reading (B T), on the model's scale and unclipped."""

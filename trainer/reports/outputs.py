@@ -88,7 +88,7 @@ def predict_files(run: Path, inputs: Sequence[Path], outputs: Outputs) -> Iterat
             return outputs.write(model().prediction(footage, frame), named[stem], stem)
 
     if len(named) > 1:
-        _ = outputs.loader.resting_face  # Before the fork, or each worker would track the clip for itself.
+        _ = outputs.loader.resting  # Before the fork, or each worker would track the clip for itself.
     if len(named) > 1 and model().scorer.device.type == "cpu":  # A process that has used CUDA cannot fork.
         import torch
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from wince.trainer.config import turn_off_telemetry
 from wince.trainer.config.settings import Config, Optimizer
+from wince.trainer.models.network import Network
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.training.muon import Muon
 
@@ -20,21 +21,25 @@ def uses_bf16(config: Config, device: torch.device) -> bool:
     return config.precision == "bf16"
 
 
-def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.Optimizer:
-    parameters, decay = list(model.parameters()), settings.weight_decay
+def make_optimizer(model: Network, settings: Optimizer) -> torch.optim.Optimizer:
+    """A group's `share` is its part of the learning rate."""
+    tuned = {p: None for p in model.front.parameters() if p.requires_grad}
+    own, decay = [p for p in model.parameters() if p.requires_grad and p not in tuned], settings.weight_decay
+    # Decay would pull pretrained weights to zero, not back to where they began.
+    slow: Any = [{"params": list(tuned), "share": model.front.rate, "weight_decay": 0}] if tuned else []
     if settings.name == "sgd":
-        return torch.optim.SGD(parameters, settings.lr, momentum=0.9, weight_decay=decay)
+        return torch.optim.SGD([{"params": own}, *slow], settings.lr, momentum=0.9, weight_decay=decay)
     if settings.name == "rmsprop":
-        return torch.optim.RMSprop(parameters, settings.lr, alpha=0.9, eps=1e-7, weight_decay=decay)
-    filters, rest = [p for p in parameters if p.ndim > 1], [p for p in parameters if p.ndim <= 1]
-    groups: Any = [{"params": filters}, {"params": rest, "weight_decay": 0}]
+        return torch.optim.RMSprop([{"params": own}, *slow], settings.lr, alpha=0.9, eps=1e-7, weight_decay=decay)
+    filters, rest = [p for p in own if p.ndim > 1], [p for p in own if p.ndim <= 1]
+    groups: Any = [{"params": filters}, {"params": rest, "weight_decay": 0}, *slow]
     # With the usual eps of 1e-8, a gradient that is only rounding error would get a full step.
     kind = Muon if settings.name == "muon" else torch.optim.AdamW
     return kind(groups, settings.lr, eps=1e-5, weight_decay=decay, fused=True)
 
 
 class Engine:
-    def __init__(self, model: torch.nn.Module, config: Config, ranks: Ranks) -> None:
+    def __init__(self, model: Network, config: Config, ranks: Ranks) -> None:
         turn_off_telemetry()
         import deepspeed
 
@@ -63,7 +68,7 @@ class Engine:
         if self.clip:
             torch.nn.utils.clip_grads_with_norm_(self.parameters, self.clip, norm, foreach=True)
         for group in self.optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group.get("share", 1)
         self.engine.step()
         return True
 

@@ -10,8 +10,9 @@ from wince.shards.store.format import Shard, ShardSet
 from wince.trainer.config.settings import SCENARIOS
 from wince.trainer.data.job import Job, TrainingData
 from wince.trainer.data.labels import LabelReader
+from wince.trainer.data.reference import References
 from wince.trainer.data.series import Bags
-from wince.trainer.data.timeline import Footage, Timeline
+from wince.trainer.data.timeline import Timeline
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.models.provenance import Provenance, Tested
 from wince.trainer.parallel.ranks import Ranks
@@ -51,7 +52,7 @@ def score_subjects(
 
     def tables(shard: Shard) -> tuple[pd.DataFrame, pd.DataFrame]:
         index, who = shard.index, (shard.entry.subject, shard.entry.name)
-        scores = scorer.frames(Footage.of(shard)).astype(float).round(DECIMALS)
+        scores = scorer.frames(references.footage(shard, scorer.open)).astype(float).round(DECIMALS)
         frames = (*who, np.arange(len(scores)), index.time_s.round(6), reader.frames(shard), scores)
         timeline, intervals = Timeline.of(index.time_s, index.face, card.fps), reader.intervals(shard)
         bags = Bags.from_intervals(intervals, card.fps, len(timeline.seen))
@@ -63,6 +64,7 @@ def score_subjects(
         )
 
     tested = shards.of(subjects)
+    references = References(tested, scorer.network.card)
     frames, bags = (pd.concat(parts, ignore_index=True) for parts in zip(*ranks.map(tables, tested), strict=True))
     scale, guesses = ScoreScale.of(card).at(threshold), card.provenance.guesses if card.provenance else {}
     scores = score_results(frames, bags, scale, guesses) | {

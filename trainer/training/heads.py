@@ -31,7 +31,7 @@ class TrainingNetwork(Network):
     def forward(self, inputs: Tensor, reversal: float = 0) -> dict[str, Tensor]:
         """What `front` made, to each head's outputs (B T K) and the domain logits (B 1 1)."""
         features_BTC = self.backbone(inputs)
-        with torch.autocast(inputs.device.type, enabled=False):
+        with torch.autocast(features_BTC.device.type, enabled=False):
             features_BTC = features_BTC.to(next(self.parameters()).dtype)
             dropped = self.dropout(features_BTC)
             outputs = {name: self.per_tick(head, dropped) for name, head in self.heads.items()}

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from wince.shards.plumbing.errors import InputError
-from wince.trainer.data.feed import FaceFeed, UnitFeed
+from wince.trainer.data.features import FeatureStore
+from wince.trainer.data.feed import FaceFeed, FeatureFeed, UnitFeed
 from wince.trainer.data.job import TrainingData
-from wince.trainer.data.sampling import Draw, Peak, Sampler, Span, Window
+from wince.trainer.data.reference import evenly, resting_faces
+from wince.trainer.data.sampling import Draw, Sampler, Span, Window
 from wince.trainer.data.series import Series
-from wince.trainer.data.timeline import Footage
 from wince.trainer.inference.scoring import Scorer
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.runs.checkpoints import Checkpoint, Progress
@@ -29,6 +30,7 @@ from wince.trainer.training.losses import l1_penalty, losses
 from wince.trainer.training.start import Start
 
 LOG_STEPS = 10
+STANDARD_RECORDINGS = 64
 Log = Callable[[int, Scores], None]
 
 
@@ -54,20 +56,38 @@ class Trainer:
         elif start:
             start.load_into(network)
         elif pretrained:
-            ranks.first(lambda: config.model.start(network.backbone))  # DeepSpeed sends parameters on, not buffers.
-            network.backbone.load_state_dict(ranks.first(network.backbone.state_dict))
+            ranks.first(lambda: config.model.start_front(network.front))
+            ranks.first(lambda: config.model.start(network.backbone))
+            network.load_state_dict(ranks.first(network.state_dict))  # DeepSpeed sends parameters on, not buffers.
         self.engine = Engine(network, config, ranks)
         self.sampler, self.scorer = Sampler(data, network.stride), Scorer(network, config.decoder)
-        self.feed: FaceFeed | UnitFeed
-        if self.scorer.decoder:
-            self.feed = FaceFeed(network, self.scorer.decoder, config.augment)
-        else:
-            training = [*data.source, *data.target]
-            self.feed = UnitFeed(network, training, self.sampler.span, ranks.device, fit=not self.weights_given)
         self.progress, self.best = Progress(), dict[str, Tensor]()
         if resume:
             self.progress, self.best = resume.progress, resume.tensors["best"]
             self.engine.load_optimizer_state(resume.tensors["optimizer"])
+        self.feed = self._feed()
+        if config.model.encodes and not self.weights_given:
+            self._standardise()
+
+    def _feed(self) -> FaceFeed | FeatureFeed | UnitFeed:
+        data, config, decoder, views = self.data, self.config, self.scorer.decoder, self.config.model.stored_views
+        if not decoder:
+            training = [*data.source, *data.target]
+            return UnitFeed(self.network, training, self.sampler.span, self.ranks.device, fit=not self.weights_given)
+        if views is None:
+            return FaceFeed(self.network, decoder, config.augment, data.references)
+        store = FeatureStore(self.network, decoder, config.augment)
+        self.scorer.open = store.footage
+        shares = [self.sampler.shards[rank :: self.ranks.size] for rank in range(self.ranks.size)]
+        self.ranks.map(lambda shards: store.fill(shards, views), shares)
+        return FeatureFeed(store, views, config.augment, data.references)
+
+    @torch.no_grad()
+    def _standardise(self) -> None:
+        shards = evenly(self.sampler.shards, STANDARD_RECORDINGS)
+        faces = (evenly(resting_faces(self.scorer.open(shard), self.data.card), 8) for shard in shards)
+        codes_ND = self.scorer.encode([face for own in faces for face in own])
+        self.network.front.standardise(self.ranks.first(codes_ND.cpu).to(self.ranks.device))
 
     @property
     def done(self) -> bool:
@@ -87,7 +107,7 @@ class Trainer:
         steps = range(first, min(first + self.config.round_length, self.config.steps))
         draws = [self.sampler.draw(step) for step in steps]
         peaks = self._find_peaks(draw for batch in draws for draw in batch if self.sampler.needs_peak(draw))
-        batches, ahead = tee(self.sampler.spans(draws, peaks))
+        batches, ahead = tee([self.sampler.place(draw, peaks) for draw in batch] for batch in draws)
         rows = self.ranks.rows(self.config.batch)
         loading = self.feed.load(spans[rows] for spans in ahead)
         self.network.train()
@@ -105,6 +125,7 @@ class Trainer:
                 log(step + 1, {**means, **self._schedules(step), **speed})
                 logged, began, waited_s = [], time.perf_counter(), 0.0
         self.progress.step = steps.stop
+        self.scorer.encoded.clear()
         log(steps.stop, self._validate())
 
     def step(self, step: int, spans: Sequence[Span], inputs: Tensor) -> dict[str, Tensor]:
@@ -130,23 +151,26 @@ class Trainer:
         strength = config.reversal.at(step / config.steps) if self.network.scenario.adversarial else 0
         return {"lambda": strength, "lr": config.optimizer.rate_at(step, config.steps)}
 
-    def _find_peaks(self, draws: Iterable[Draw]) -> dict[Window, Peak]:
+    def _levels(self, series: Series, start: int = 0, stop: int | None = None) -> np.ndarray:
+        footage = self.data.references.footage(series.shard, self.scorer.open)
+        return self.scorer.levels(footage, series.timeline, start, stop)
+
+    def _find_peaks(self, draws: Iterable[Draw]) -> dict[Window, int]:
         """Where the model, as it is now, finds each bag worst. Each recording is scored once."""
         pool, wanted = self.sampler.pools[-1][0], dict[int, set[Window]]()
         for draw in draws:
             wanted.setdefault(draw.window[0], set()).add(draw.window)
 
-        def search(owner: int) -> dict[Window, Peak]:
+        def search(owner: int) -> dict[Window, int]:
             series, peaks = pool.series[owner], {}
             levels, needed = np.full(len(series), np.nan), np.zeros(len(series), bool)
             for window in wanted[owner]:
                 needed[slice(*pool.bounds(window)[:2])] = True
             for start, end in runs_of(needed).tolist():
-                levels[start:end] = self.scorer.levels(Footage.of(series.shard), series.timeline, start, end)
+                levels[start:end] = self._levels(series, start, end)
             for window in wanted[owner]:
                 eligible = pool.eligible(window)
-                tick = int(eligible[levels[eligible].argmax()])
-                peaks[window] = Peak(tick, float(levels[tick]))
+                peaks[window] = int(eligible[levels[eligible].argmax()])
             return peaks
 
         return {window: peak for found in self.ranks.map(search, sorted(wanted)) for window, peak in found.items()}
@@ -155,7 +179,7 @@ class Trainer:
         """Keep the newest weights whose CCC, on the labels that the scenario allows, is as good as the best."""
 
         def compare(series: Series) -> np.ndarray:
-            scores = self.scorer.to_scores(self.scorer.levels(Footage.of(series.shard), series.timeline))
+            scores = self.scorer.to_scores(self._levels(series))
             known, labels = np.isfinite(series.truth), self.data.card.levels.to_scores(series.labels())
             return np.stack([labels, np.concatenate([scores[known], series.bags.peaks(scores)])])
 
@@ -168,5 +192,7 @@ class Trainer:
             progress.best_score, progress.stale_rounds = score, 0
         if score >= progress.best_score - self.config.tolerance:
             progress.best_step = progress.step
-            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.network.state_dict().items()}
+            frozen = {name for name, parameter in self.network.named_parameters() if not parameter.requires_grad}
+            state = self.network.state_dict()
+            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in state.items() if name not in frozen}
         return {f"validation/{name}": value for name, value in scores.items()}

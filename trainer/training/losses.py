@@ -45,11 +45,6 @@ def excess_loss(objective: Objective, outputs_BTK: Tensor, ceiling_BT: np.ndarra
     return objective.penalty(excess_BT).sum() / max(1, int(np.isfinite(ceiling_BT).sum()))
 
 
-def domain_loss(logits_B: Tensor, is_target_B: Tensor, weights_B: Tensor) -> Tensor:
-    """Equation 3: the logistic loss of telling source (0) from target (1)."""
-    return weights_B @ F.binary_cross_entropy_with_logits(logits_B, is_target_B, reduction="none")
-
-
 def losses(
     network: TrainingNetwork, outputs: dict[str, Tensor], spans: Sequence[Span]
 ) -> tuple[Tensor, dict[str, Tensor]]:
@@ -76,11 +71,8 @@ def losses(
     if scenario.adversarial:
         logits_B = outputs["domain"].flatten()
         is_target_B = _like(logits_B, np.arange(len(spans)) >= sources)
-        # Holding follows the labels, which differ by domain, so a frozen span or a held reference would give it away.
-        plain_B = np.array([span.reference is None for span in spans])
-        weights_B = _like(logits_B, plain_B / max(1, plain_B.sum()))
-        terms["domain"] = domain_loss(logits_B, is_target_B, weights_B)
-        extras["discriminator_accuracy"] = (weights_B * ((logits_B > 0) == is_target_B.bool())).sum()
+        terms["domain"] = F.binary_cross_entropy_with_logits(logits_B, is_target_B)  # Equation 3.
+        extras["discriminator_accuracy"] = ((logits_B > 0) == is_target_B.bool()).float().mean()
     total = torch.stack(list(terms.values())).sum()
     return total, {f"loss/{name}": term for name, term in terms.items()} | extras
 

@@ -8,7 +8,7 @@ from typing import Any
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.plumbing.receipts import Receipts
-from wince.shards.store.format import Shard, ShardSet, pipeline_remark
+from wince.shards.store.format import FEATURES, Shard, ShardSet, pipeline_remark
 from wince.trainer.config import BAGS, METRICS_FILE, MODEL, PEOPLE, PREDICTIONS
 from wince.trainer.config.settings import SCENARIOS
 from wince.trainer.data.job import Job, TrainingData, load_data
@@ -109,6 +109,8 @@ def _resume(folder: RunFolder, data: TrainingData, start: Start | None, ranks: R
         notices.append(f"Resuming from step {checkpoint.progress.step}.")
     if left_out := data.bags_without_face:
         notices.append(f"{left_out} bags lie mostly where there is no face, or outside their video, and are left out.")
+    if data.config.model.stored_views is not None and not checkpoint:
+        notices.append(f"Each recording is encoded once, and kept for later runs in its shard folder's {FEATURES}.")
     notices += pipeline_remark("The training data", data.card.face_pipeline)
     if data.card.scale.high is None:
         origin = "training" if SCENARIOS[data.config.scenario].target_labelled else "source's"
@@ -159,7 +161,8 @@ def _finish(trainer: Trainer, job: Job, start: Start | None, say: Say) -> None:
         job = job.model_copy(update={"fold": named.pooled()})
         trainer = _refit(job, start, trainer.ranks, lambda text: say(f"Refit: {text}"), kept)
     network, model = trainer.network, job.config.model
-    network.load_state_dict(trainer.best)
+    network.load_state_dict(network.state_dict() | trainer.best)
+    trainer.scorer.encoded.clear()
     model.finish(network)
     frames, bags, scores = evaluate(job, trainer.data, trainer.scorer, trainer.ranks)
     scores |= {"best_step": kept, "validation_ccc": trainer.ranks.first(lambda: RunFolder(job.out).ccc_at(kept))}

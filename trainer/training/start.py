@@ -61,7 +61,7 @@ def _check_fit(run: Path, model: Network, job: Job) -> None:
         return {f"model.{key}": value for key, value in card.model_dump()["model"].items()} | {"fps": card.fps}
 
     theirs, ours = settings(card), settings(card.model_copy(update={"model": config.model, "fps": config.fps}))
-    misfits = {key: value for key, value in theirs.items() if ours.get(key) != value}
+    misfits = {key: value for key, value in theirs.items() if ours.get(key) != value and key != "model.lasting"}
     if OBJECTIVES.load(config.loss.kind, Objective)().outputs != model.objective.outputs:
         misfits["loss.kind"] = card.objective
     if misfits:

@@ -16,6 +16,9 @@ def unread_keys(config: Config, validated: bool = True) -> dict[str, str]:
     scenario, model, name = SCENARIOS[config.scenario], config.model, f"scenario={config.scenario}"
     rules = [
         (isinstance(model, UnitFamily), "decoder", f"model.kind={model.kind}"),
+        (not model.reads_reference, "model.lasting augment.hold", "model.input=rgb"),
+        (model.lasting_level is None, "augment.hold", "model.lasting=null"),
+        (not config.augment.hold, "model.lasting", "augment.hold=0"),
         (not scenario.source, "source.*", name),
         (not (scenario.source and scenario.target), "source_share", name),
         (not (scenario.source and scenario.target_labelled), "loss.calm", name),
@@ -83,7 +86,7 @@ def check_training(
 
 def check_scoring(card: Card, inputs: Sequence[Path], reference: Path | None, fps: float | None) -> None:
     if reference and not card.model.reads_reference:
-        raise InputError("--reference has no effect: only a model with model.input=contrast reads one. Leave it out.")
+        raise InputError("--reference has no effect: this model reads none. Leave it out.")
     if fps and inputs and all(map(_has_clock, [*inputs, *filter(None, [reference])])):
         raise InputError("--fps has no effect: every input carries its own times. Leave it out.")
 

@@ -1,4 +1,4 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet
 from wince.trainer.data.folds import make_fold
 from wince.trainer.data.job import load_data
-from wince.trainer.data.sampling import Peak, Sampler
+from wince.trainer.data.sampling import Sampler
 from wince.trainer.data.series import Bags
 from wince.trainer.data.timeline import Timeline
 from wince.trainer.data.validation import last_ids
@@ -49,21 +49,19 @@ def test_a_spans_bags_keep_their_true_labels_whatever_their_length(make_job, fra
     for draw in (draw for step in range(40) for draw in sampler.draw(step)):
         start, end, _ = draw.pool.bounds(draw.window)
         levels = truth[draw.pool.series[draw.window[0]].shard.entry.name].truth
-        span = sampler.place(draw, {draw.window: Peak(start + levels[start:end].argmax(), 0)})
+        span = sampler.place(draw, {draw.window: start + levels[start:end].argmax()})
         assert len(span.ticks) == 32 and len(span.bags)
         np.testing.assert_allclose(
             span.bags.peaks(levels[span.ticks]) * 5 / max(take.truth.max() for take in truth.values()), span.bags.label
         )
 
 
-def test_only_the_clearer_peaks_are_held(make_job):
-    sampler = Sampler(load_data(make_job("scenario=weak")), 4)
-    held = [replace(draw, held=True) for step in range(40) for draw in sampler.draw(step)]
-    held = [draw for draw in held if sampler.needs_peak(draw)]
-    peaks = {draw.window: Peak(draw.pool.bounds(draw.window)[0], level=draw.window[0]) for draw in held}
-    (spans,) = sampler.spans([held], peaks)
-    drawn, shown = [draw.window[0] for draw in held], [held[0].pool.series.index(span.series) for span in spans]
-    assert len(shown) == len(drawn) and min(drawn) < np.median(drawn) <= min(shown)
+def test_spans_of_both_domains_and_every_label_are_read_alone_equally_often(make_job):
+    """Otherwise being alone would tell the discriminator the domain, and the head the label."""
+    sampler, alone = Sampler(load_data(make_job("augment.hold=0.9", "batch=20")), 4), defaultdict(list)
+    for draw in (draw for step in range(400) for draw in sampler.draw(step)):
+        alone[draw.pool.is_source, draw.pool.bounds(draw.window)[2] > 0].append(draw.alone)
+    assert [np.mean(flags) for flags in alone.values()] == pytest.approx([0.3] * 4, abs=0.05)
 
 
 def test_levels_are_balanced_and_the_source_share_is_kept(make_job):

@@ -53,7 +53,7 @@ def crop(size, place):
 @pytest.mark.parametrize(("size", "blocks"), [(32, 1), (64, 4), (80, 9)])
 def test_the_map_finds_the_evidence_of_its_own_moment_and_not_the_decoy(size, blocks):
     crops, ticks = [crop(size, place) for place in PLACES], STAY * len(PLACES)
-    index = SimpleNamespace(reference=np.frombuffer(crops[0], np.uint8))
+    index = SimpleNamespace(reference=np.frombuffer(crops[0], np.uint8), face=np.ones(ticks, bool))
     footage = Footage(index, lambda frames: [crops[frame // STAY] for frame in frames])
     scorer, timeline = Scorer(red_detector(size, blocks)), Timeline.of(np.arange(ticks) / 25, np.ones(ticks, bool), 25)
     for number, place in enumerate(PLACES):

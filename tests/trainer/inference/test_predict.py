@@ -127,10 +127,10 @@ def test_chunks_and_onnx_give_the_whole_videos_scores(make_job, preset, tmp_path
     shape = ["model.hop=1", "model.blocks=9", "augment.hold=0"] * (preset == "paper")
     fit(job := make_job("model.weights=random", "steps=2", "clip_scores=false", *shape, preset=preset))
     network, footage = load_model(job.out), Footage.of(ShardSet(write_shards(tmp_path, takes("a", 301))).shards[0])
+    faces = Scorer(network).faces([*footage.read(np.arange(301)), footage.index.reference.tobytes()])
     for _ in range(30):  # Let BatchNorm's statistics settle, or an untrained model's scores barely vary.
-        network.train().backbone(Scorer(network).inputs(footage, np.arange(64)).repeat(2, 1, 1, 1, 1))
+        network.train().backbone(network.inputs(faces[:64], faces[-1], alone=False).repeat(2, 1, 1, 1, 1))
     scorer, whole = Scorer(network.eval()), Standalone(network)
-    faces = scorer.faces([*footage.read(np.arange(301)), footage.index.reference.tobytes()])
     for scorer.chunk, scorer.piece in ((3 * network.stride, 256), (40 * network.stride, 7)):
         np.testing.assert_allclose(scorer.frames(footage), whole(faces[None, :-1], faces[-1:])[0].detach(), atol=1e-4)
 

@@ -95,7 +95,7 @@ def test_any_way_of_cutting_a_stream_gives_the_same_scores(unit_run, frames, cut
     time_s, rows = np.cumsum(gaps_ms) / 1000, torch.rand(len(frames), 19)
     timeline = Timeline.of(time_s, face, 10)
     expected = Standalone(network)(rows[None, timeline.frame_of_tick])[0, timeline.tick_of_frame].detach()
-    stream, scored = Stream(network, lambda steps: network.prepare(torch.stack(steps)[None], None)), []
+    stream, scored = Stream(network, lambda steps: network.levels(network.prepare(torch.stack(steps)[None]))), []
     arrivals = [(i, time_s[i], rows[i] if face[i] else None) for i in range(len(frames))]
     for first in range(0, len(frames), cut):
         scored += stream.push(arrivals[first : first + cut])

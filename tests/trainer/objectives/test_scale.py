@@ -18,7 +18,7 @@ from wince.shards.plumbing.errors import InputError
 from wince.shards.recordings.recording import Scale
 from wince.shards.store.format import LABELS, MANIFEST, ShardSet
 from wince.trainer.data.job import load_data
-from wince.trainer.data.sampling import Peak, Sampler
+from wince.trainer.data.sampling import Sampler
 from wince.trainer.data.series import Bags
 from wince.trainer.data.timeline import Footage
 from wince.trainer.objectives.levels import Levels
@@ -77,8 +77,8 @@ def test_the_lowest_bags_are_calm_only_at_the_bottom_of_the_scale(make_job, tmp_
     draws = [draw for step in range(3, 40) for draw in sampler.draw(step)]
     lowest = min(draw.pool.bounds(draw.window)[2] for draw in draws)
     for draw in (draw for draw in draws if draw.pool.bounds(draw.window)[2] == lowest):
-        span = sampler.place(draw, {draw.window: Peak(60, 0)})
-        assert 60 in span.ticks and len(set(span.ticks)) == 32 and span.reference is None
+        span = sampler.place(draw, {draw.window: 60})
+        assert 60 in span.ticks and len(set(span.ticks)) == 32
 
 
 @given(st.integers(-20, 20), st.integers(1, 100), st.booleans())

@@ -12,7 +12,6 @@ from wince.shards.plumbing.errors import InputError
 from wince.trainer.config.settings import Augment, Lambda, Optimizer, load_config
 from wince.trainer.data.augment import augment
 from wince.trainer.data.job import load_data
-from wince.trainer.data.sampling import Peak
 from wince.trainer.data.series import Bags
 from wince.trainer.objectives.ordinal import Ordinal
 from wince.trainer.parallel.ranks import join
@@ -84,17 +83,6 @@ def test_overshooting_the_top_label_is_free_only_where_scores_are_clipped(make_j
     top = replace(span, bags=Bags(np.array([0]), np.array([steps]), np.array([5.0])), ceiling=np.full(steps, 5.0))
     over, under = (losses(trainer.network, {"target": torch.full((1, steps, 1), y)}, [top])[0] for y in (7.0, 3.0))
     assert under > 0 and (over == 0) == clip_scores
-
-
-@pytest.mark.parametrize("scenario", ["wsda", "uda", "supervised-da"])
-def test_the_discriminator_learns_from_no_frozen_span_and_no_held_reference(make_job, scenario):
-    trainer = Trainer(load_data(make_job(f"scenario={scenario}", "augment.hold=1", "batch=60")), join(launched=False))
-    draws = trainer.sampler.draw(5)
-    spans = [trainer.sampler.place(draw, {draw.window: Peak(draw.pool.bounds(draw.window)[0], 0)}) for draw in draws]
-    logits, levels = torch.zeros(60, requires_grad=True), torch.zeros(60, 32, 1)
-    losses(trainer.network, {"source": levels, "target": levels, "domain": logits}, spans)[0].backward()
-    plain = [span.reference is None and (np.diff(span.ticks) == 1).all() for span in spans]
-    assert (logits.grad != 0).tolist() == plain and 0 < sum(plain) < 60
 
 
 def test_speed_counts_the_frames_that_are_read(make_job):
