@@ -82,7 +82,7 @@ def lasting(arguments):
         passing, alone, helped, calm = np.array(rows).T
         strong = passing >= 3
         print(
-            f"{run}: of {strong.sum()} faces at 3 or more, {np.sum(strong & (abs(alone - passing) <= 1.5))} last within "
+            f"{run}: of {strong.sum()} at 3 or more, {np.sum(strong & (abs(alone - passing) <= 1.5))} last within "
             f"1.5 and {np.sum(strong & (alone >= 1))} as an episode; with a resting clip "
             f"{np.sum(strong & (abs(helped - passing) <= 1))} within 1. Above 1 at rest: {np.sum(calm > 1)}",
             flush=True,

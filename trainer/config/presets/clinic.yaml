@@ -2,7 +2,7 @@
 preset: small
 steps: 600
 batch: 32
-model: {kind: timm, size: 112, depth: 8, hop: 4, gain: 1, lasting: 2.75}
-loss: {ceiling: 4, calm: 1}
-optimizer: {name: sgd, lr: 7.0e-3, weight_decay: 0.02}
+model: {kind: timm, size: 112, depth: 8, hop: 4, gain: 1}
+loss: {temperature: 1.5, ceiling: 6, calm: 1}
+optimizer: {name: sgd, lr: 4.0e-3, weight_decay: 0.15}
 augment: {hold: 1}

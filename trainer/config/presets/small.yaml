@@ -17,7 +17,7 @@ model:
   bands: 4
   gain: 4
   hop: 8
-  lasting: 2.5
+  lasting: 2.75
   time_kernels: [1, 1, 3, 3, 1]
   time_strides: [1, 1, 1]
 loss: {kind: huber, temperature: 0.7, ceiling: 1, calm: 0.3}
