@@ -1,6 +1,7 @@
 # Frozen DINOv2-S features under a temporal head, for a CPU and shards of --size 112. docs/accuracy.md measures it.
 preset: small
 steps: 600
+refit: true
 batch: 32
 model: {kind: timm, size: 112, depth: 8, hop: 4, gain: 1}
 loss: {temperature: 1.5, ceiling: 6, calm: 1}

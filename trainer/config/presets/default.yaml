@@ -3,6 +3,7 @@ preset: clinic
 steps: 6000
 tolerance: 0.02
 patience: 4
+refit: false
 model:
   kind: dual
   size: 224
