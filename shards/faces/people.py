@@ -127,7 +127,7 @@ class Cast:
 def _join(people: list[Person], most_doubt: float) -> list[Person]:
     """Join the likeliest pair until none is left. A track that fits two people about as well joins neither."""
     people = sorted(people, key=lambda person: -person.frames)
-    doubts = {pair: _doubt(*pair) for pair in combinations(people, 2)}
+    doubts = {pair: _doubt(*pair, people) for pair in combinations(people, 2)}
     while doubts and doubts[pair := min(doubts, key=doubts.__getitem__)] < most_doubt:
         longer, shorter = pair
         rivals = [
@@ -140,11 +140,11 @@ def _join(people: list[Person], most_doubt: float) -> list[Person]:
             continue
         both = longer.joined(shorter)
         people = sorted([both, *(one for one in people if one not in pair)], key=lambda person: -person.frames)
-        doubts = {pair: doubts[pair] if pair in doubts else _doubt(*pair) for pair in combinations(people, 2)}
+        doubts = {pair: doubts[pair] if pair in doubts else _doubt(*pair, people) for pair in combinations(people, 2)}
     return people
 
 
-def _doubt(longer: Person, shorter: Person) -> float:
+def _doubt(longer: Person, shorter: Person, people: list[Person]) -> float:
     """Below 1, the two are one person. How alike they must look depends on how they came and went."""
     if longer.was_beside(shorter):
         return np.inf
@@ -153,6 +153,10 @@ def _doubt(longer: Person, shorter: Person) -> float:
         # A few blurred or half-hidden frames look like nobody.
         return apart / CARRIED_ON * min(1, shorter.frames / FLEETING_FRAMES)
     apart += ELSEWHERE * (1 - overlap(longer.box, shorter.box))
+    # After someone else has come and gone, the first person's return is likelier than a third person.
+    left, back = min(longer.last, shorter.last), max(longer.first, shorter.first)
+    if any(left < one.first and one.last < back and not one.fleeting for one in people):
+        return apart / CARRIED_ON
     # Someone who has left and come back looking the same shows how alike their own tracks are.
     between = longer.first < shorter.first and shorter.last < longer.last
     return apart / (np.clip(4 * longer.loosest, SURE, LIKELY) if between else LIKELY)
