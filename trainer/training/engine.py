@@ -10,7 +10,7 @@ from torch import Tensor
 
 from wince.trainer.config import turn_off_telemetry
 from wince.trainer.config.settings import Config, Optimizer
-from wince.trainer.models.network import Network
+from wince.trainer.models.backbone import Front
 from wince.trainer.parallel.ranks import Ranks
 from wince.trainer.training.muon import Muon
 
@@ -21,12 +21,13 @@ def uses_bf16(config: Config, device: torch.device) -> bool:
     return config.precision == "bf16"
 
 
-def make_optimizer(model: Network, settings: Optimizer) -> torch.optim.Optimizer:
+def make_optimizer(model: torch.nn.Module, settings: Optimizer) -> torch.optim.Optimizer:
     """A group's `share` is its part of the learning rate."""
-    tuned = {p: None for p in model.front.parameters() if p.requires_grad}
+    front = getattr(model, "front", Front())
+    tuned = {p: None for p in front.parameters() if p.requires_grad}
     own, decay = [p for p in model.parameters() if p.requires_grad and p not in tuned], settings.weight_decay
     # Decay would pull pretrained weights to zero, not back to where they began.
-    slow: Any = [{"params": list(tuned), "share": model.front.rate, "weight_decay": 0}] if tuned else []
+    slow: Any = [{"params": list(tuned), "share": front.rate, "weight_decay": 0}] if tuned else []
     if settings.name == "sgd":
         return torch.optim.SGD([{"params": own}, *slow], settings.lr, momentum=0.9, weight_decay=decay)
     if settings.name == "rmsprop":
@@ -39,7 +40,7 @@ def make_optimizer(model: Network, settings: Optimizer) -> torch.optim.Optimizer
 
 
 class Engine:
-    def __init__(self, model: Network, config: Config, ranks: Ranks) -> None:
+    def __init__(self, model: torch.nn.Module, config: Config, ranks: Ranks) -> None:
         turn_off_telemetry()
         import deepspeed
 

@@ -27,7 +27,7 @@ from wince.trainer.parallel.ranks import join
 from wince.trainer.training.run import train_stage
 
 QUICK = ["steps=6", "round_steps=3", "batch=6", "span=32", "bag.frames=32", "scenario=weak", "model.size=48"]
-QUICK += ["model.depth=3", "model.bf16=false", "clip_scores=false", "refit=false"]
+QUICK += ["model.depth=3", "model.bf16=false", "clip_scores=false", "refit=false", "optimizer.lr=0.03"]
 I3D = ["model.kind=dual", "model.views=null", "model.weights=random", "model.width=0.06", "model.blocks=3"]
 I3D += ["model.i3d_size=32", "model.time_kernels=[1,1,3,3,1]", "model.time_strides=[1,1,2]", "model.lasting=null"]
 

@@ -40,6 +40,7 @@ def current(tmp_path):
 def test_it_holds_no_key_and_no_head_that_only_training_reads(make_job):
     weights = fit(job := make_job("steps=1", "model.dropout=0.1"))
     shape = ["kind", "gain", "size", "input", "hop", "width", "blocks", "bands", "time_kernels", "time_strides"]
+    shape += ["lasting"]
     card = stored_card(job.out / "model.safetensors")
     assert flatten(card).keys() & job.config.flat().keys() == {"fps", "clip_scores", *(f"model.{key}" for key in shape)}
     assert {key for key, value in card.items() if isinstance(value, dict)} == {"model", "scale", "provenance"}
@@ -54,7 +55,7 @@ def test_version_1_opens_whatever_became_of_its_training_keys_and_is_saved_as_ve
     save_model(network := load_model(rewritten(old, tmp_path / "old", gone)), tmp_path / "model.safetensors")
     new = stored_card(tmp_path / "model.safetensors")
     assert (stored_card(old)["version"], new["version"]) == (1, 2) and read_card(tmp_path) == network.card
-    assert new["model"].items() < config["model"].items()
+    assert new["model"].pop("lasting") is None and new["model"].items() < config["model"].items()
     assert (new["objective"], new["fps"]) == (config["loss"]["kind"], config["fps"])
     before, after = weights_of(old.parent), weights_of(tmp_path)
     assert same(after, {name: before[name] for name in after})

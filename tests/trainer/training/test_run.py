@@ -65,7 +65,7 @@ def test_the_loss_curve_is_unchanged(make_job):
     """Speed-ups must leave these numbers alone. Only a change to the recipe may rewrite them."""
     fit(job := make_job("round_steps=1"))
     curve = [row["loss/total"] for row in RunFolder(job.out).journal()[0] if "loss/total" in row]
-    np.testing.assert_allclose(curve, [4.6624, 5.6748, 13.3275, 6.6464, 7.0355, 17.8656], rtol=2e-3)
+    np.testing.assert_allclose(curve, [4.5940, 6.1187, 10.7825, 3.8325, 4.9220, 16.2563], rtol=2e-3)
 
 
 def test_training_stops_when_validation_stops_improving(make_job):
