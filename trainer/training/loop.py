@@ -44,6 +44,8 @@ class Trainer:
         start: Start | None = None,
     ) -> None:
         self.data, self.ranks, self.config = data, ranks, data.config
+        if start:
+            self.config = start.gentle(data.config)
         config = self.config
         if ranks.size > config.batch:
             raise InputError(f"{ranks.size} ranks for a batch of {config.batch} spans. Use fewer, or raise batch.")

@@ -10,6 +10,7 @@ from torch import Tensor
 from wince.shards.plumbing import files
 from wince.shards.plumbing.errors import InputError
 from wince.shards.store.format import ShardSet
+from wince.trainer.config.settings import Config
 from wince.trainer.data.job import Job
 from wince.trainer.models.family import Card
 from wince.trainer.models.network import Network
@@ -17,6 +18,8 @@ from wince.trainer.objectives import OBJECTIVES
 from wince.trainer.objectives.base import Objective
 from wince.trainer.runs.model_file import load_model, model_path
 from wince.trainer.runs.people import People, read_people
+
+RATE_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +47,10 @@ class Start:
             notices=[f"Starting from {run}.", *people.check_unseen(target.of(job.fold.test), run)],
             identity={"model": files.sha256(model_path(run))[:16], "known_subjects": len(people.subjects)},
         )
+
+    def gentle(self, config: Config) -> Config:
+        """The rate and decay that suit random weights would wipe out what these know."""
+        return config.changed({"optimizer.lr": config.optimizer.lr * RATE_SHARE, "optimizer.weight_decay": 0})
 
     def load_into(self, network: Network) -> None:
         """Every head starts as the one that scored. Heads work in levels, so they suit any scale."""

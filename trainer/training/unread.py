@@ -69,6 +69,7 @@ def check_training(
     for config, own in zip(configs, unread, strict=True):
         if "--init" in given:
             own.update({f"model.{name}": "--init" for name in config.model.start_only})
+            own["optimizer.weight_decay"] = "--init"
         named = {"--train", "--validation"}.intersection(given)
         if named and SCENARIOS[config.scenario].target_labelled:  # Otherwise the source is split too.
             own["split"] = min(named)

@@ -178,3 +178,10 @@ def test_the_fingerprints_do_not_depend_on_ids_or_names(tmp_path):
     renamed = {f"{9 - at}": replace(take, subject=f"{at}") for at, take in enumerate(named.values())}
     one, other = (ShardSet(write_shards(tmp_path / name, own)) for name, own in {"a": named, "b": renamed}.items())
     assert People().including(one.shards).films == People().including(other.shards).films
+
+
+def test_a_start_is_tuned_gently(first, ward_job):
+    job = ward_job(first)
+    trainer = Trainer(load_data(job), join(launched=False), start=Start.of(job.init, job))
+    groups = trainer.engine.optimizer.param_groups
+    assert {(group["lr"], group["weight_decay"]) for group in groups} == {(job.config.optimizer.lr * 0.1, 0)}

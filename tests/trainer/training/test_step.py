@@ -95,7 +95,7 @@ def test_blending_changes_the_person_and_keeps_the_expression():
     crops, stranger = (
         torch.rand(shape, generator=torch.manual_seed(0)) * 50 + 100 for shape in ((3, 1, 20, 20), (1, 24, 24))
     )
-    own, other = (augment(crops, stranger, None, 16, Augment(blend=share), seed=0) for share in (0, 1))
+    own, other = (augment(crops, 1, stranger, 16, Augment(blend=share), seed=0) for share in (0, 1))
     assert (own - other).abs().mean() > 0.005
     assert_close(other[:-1] - other[-1], own[:-1] - own[-1])
 
