@@ -121,21 +121,22 @@ def many(options, scratch):
 def predict(options, scratch):
     images, runs = (
         list(frames_at(options.video, 320, 240)),
-        {name: untrained(name, scratch / name) for name in ("paper", "small")},
+        {name: untrained(name, scratch / name) for name in ("paper", "small", "clinic")},
     )
     for frames, repeats in ((128, 5), (1500, 1)):
         video = looped(scratch / f"{frames}.mp4", images, frames)
         sides = {
-            "wince, paper": lambda video=video: command(
-                WINCE, "predict", runs["paper"], video, "--out", scratch / "out"
-            ),
-            "baseline": lambda video=video: command(*BASELINE, "predict", video, scratch / "baseline.txt"),
-            "wince, small": lambda video=video: command(
-                WINCE, "predict", runs["small"], video, "--out", scratch / "out"
-            ),
+            f"wince, {name}": lambda run=run, video=video: command(
+                WINCE, "predict", run, video, "--out", scratch / "out"
+            )
+            for name, run in runs.items()
         }
+        sides = {
+            "wince, paper": sides.pop("wince, paper"),
+            "baseline": lambda video=video: command(*BASELINE, "predict", video, scratch / "baseline.txt"),
+        } | sides
         seconds = side_by_side(f"Predict, {frames} frames of 320x240", sides, repeats)
-        print(f"  small: {frames / seconds['wince, small']:.0f} frames/s")
+        print(*(f"  {name}: {frames / seconds[f'wince, {name}']:.0f} frames/s" for name in ("small", "clinic")))
 
 
 def length(options, scratch):
