@@ -132,7 +132,7 @@ def test_a_disk_that_fills_under_the_video_is_named_and_leaves_no_part(face_run,
 ENDLESS = """
 import sys, time
 from pathlib import Path
-from shards import files, workers
+from wince.shards.plumbing import files, workers
 
 def work(name):
     with files.replacing(Path(sys.argv[1], name)) as partial:
