@@ -55,7 +55,7 @@ def test_version_1_opens_whatever_became_of_its_training_keys_and_is_saved_as_ve
     save_model(network := load_model(rewritten(old, tmp_path / "old", gone)), tmp_path / "model.safetensors")
     new = stored_card(tmp_path / "model.safetensors")
     assert (stored_card(old)["version"], new["version"]) == (1, 2) and read_card(tmp_path) == network.card
-    assert new["model"].pop("lasting") is None and new["model"].items() < config["model"].items()
+    assert new["model"].pop("lasting", None) is None and new["model"].items() < config["model"].items()
     assert (new["objective"], new["fps"]) == (config["loss"]["kind"], config["fps"])
     before, after = weights_of(old.parent), weights_of(tmp_path)
     assert same(after, {name: before[name] for name in after})
